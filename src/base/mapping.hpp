@@ -8,6 +8,8 @@
 
 namespace ferrule {
 
+size_t whole_pages(size_t bytes);
+
 class Mapping {
  public:
   enum class Access : uint8_t {

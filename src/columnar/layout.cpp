@@ -20,6 +20,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/copy.hpp"
 #include "columnar/bitmap.hpp"
 #include "columnar/path.hpp"
 #include "columnar/piece.hpp"
@@ -30,6 +31,7 @@ namespace {
 constexpr uint32_t kMagic = 0x424C5246;
 constexpr uint32_t kVersion = 1;
 constexpr size_t kAlignment = 64;
+constexpr size_t kLargerThanCache = 2 << 20;  // of a core
 
 struct Header {
   uint32_t magic;
@@ -174,14 +176,16 @@ class Packer {
     }
   }
 
-  static void write_values(const Part& part, uint8_t* out) {
+  void write_values(const Part& part, uint8_t* out) const {
     if (part.values_bytes == 0) return;
     if (part.type == Type::Bool) {
       copy_bits(part.array->values, part.at, out, 0, static_cast<int64_t>(part.node.length));
       return;
     }
     const int64_t skipped = has_offsets(part.type) ? part.begin : part.at * value_width(part.type);
-    std::memcpy(out, part.array->values + skipped, part.values_bytes);
+    const uint8_t* values = part.array->values + skipped;
+    if (end_ >= kLargerThanCache) return copy_past_cache(out, values, part.values_bytes);
+    std::memcpy(out, values, part.values_bytes);
   }
 
   std::vector<Part> parts_;

@@ -11,11 +11,6 @@
 namespace ferrule::store {
 namespace {
 
-uint64_t whole_pages(uint64_t bytes) {
-  static const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
-  return (bytes + page - 1) / page * page;
-}
-
 // Gives a segment room for `bytes`, and no pages beyond them.
 void fit(int fd, uint64_t bytes) {
   const auto wanted = static_cast<off_t>(whole_pages(bytes));

@@ -1,12 +1,12 @@
 #include "stream/segments.hpp"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/huge_pages.hpp"
 #include "store/store.hpp"
 
 namespace ferrule::stream {
@@ -14,7 +14,6 @@ namespace {
 
 constexpr size_t kGrain = 64 << 10;  // a multiple of every page size in use
 constexpr int64_t kSpareSteps = 32;
-constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE; kernels before 5.14 refuse it
 
 size_t whole_grains(size_t bytes) { return (bytes + kGrain - 1) / kGrain * kGrain; }
 
@@ -35,8 +34,8 @@ std::span<uint8_t> Segment::extend(size_t bytes) {
   }
   uint8_t* start = mappings_.back().bytes().data();
   if (bytes > used_ + kGrain) {
-    const size_t from = whole_grains(used_);
-    madvise(start + from, bytes - from, kPopulateWrite);
+    const size_t from = used_ / kHugePage * kHugePage;
+    populate({start + from, bytes - from});
   }
   used_ = std::max(used_, bytes);
   return {start, bytes};

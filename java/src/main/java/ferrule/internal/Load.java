@@ -18,8 +18,8 @@ import scala.runtime.AbstractFunction1;
  * the pieces of the attempts that Spark accepted.
  */
 final class Load {
-  // A little under the native library's batch size, so that it need not cut them.
-  private static final long BATCH_BYTES = 7 << 20;
+  // Whole huge pages, and under the native library's batch size, so that it need not cut them.
+  private static final long BATCH_BYTES = 6 << 20;
   private static final int BATCH_ROWS = 1 << 24;
   private static final int ATTEMPTS = 3;
 
