@@ -7,18 +7,43 @@
 namespace ferrule::linear {
 namespace {
 
-constexpr size_t strip_values = panel_rows * lanes;
+constexpr size_t strip_values = strip_rows * lanes;
 constexpr size_t block_strips = 3;
 
-inline void pack_row(Panel& panel, const double* x, const double* origin, double label,
-                     double factor) {
-  double* row = panel.values + panel.rows++ * lanes;
-  along_row(panel.dimensions, [&](size_t j, auto read) {
-    store(row + j * panel_rows, (read(x) - read(origin)) * factor);
+// The label and the constant stay out of the panel, where they would often cost a whole strip.
+inline void pack_tile(Panel& panel, const Tile& tile, const double* origin, double* square) {
+  const size_t label = panel.dimensions;
+  double* by_label = square + label * panel.width;
+  double* by_one = by_label + panel.width;
+  double factors[tile_rows];
+  double labels[tile_rows];
+  double corner[3] = {};
+  for (size_t row = 0; row < tile_rows; ++row) {
+    factors[row] = __builtin_sqrt(tile.weights[row]);
+    labels[row] = (tile.labels[row] - origin[label]) * factors[row];
+    corner[0] += labels[row] * labels[row];
+    corner[1] += labels[row] * factors[row];
+    corner[2] += factors[row] * factors[row];
+  }
+  double* packed = panel.values + panel.rows * lanes;
+  along_row(panel.dimensions, [&](size_t j, auto read) __attribute__((always_inline)) {
+    const Doubles centre = read(origin);
+    Doubles with_label{};
+    Doubles with_one{};
+    FERRULE_UNROLL
+    for (size_t row = 0; row < tile_rows; ++row) {
+      const Doubles x = (read(tile.rows[row]) - centre) * factors[row];
+      store(packed + j * strip_rows + row * lanes, x);
+      with_label += x * labels[row];
+      with_one += x * factors[row];
+    }
+    store(by_label + j, load<Doubles>(by_label + j) + with_label);
+    store(by_one + j, load<Doubles>(by_one + j) + with_one);
   });
-  const auto place = [row](size_t j) { return row + j / lanes * strip_values + j % lanes; };
-  *place(panel.dimensions) = label * factor;
-  *place(panel.dimensions + 1) = factor;
+  by_label[label] += corner[0];
+  by_one[label] += corner[1];
+  by_one[label + 1] += corner[2];
+  panel.rows += tile_rows;
 }
 
 // The block of the square where the strip `left` meets `strips` strips from `right` on.
@@ -51,7 +76,7 @@ void add_block(const Panel& panel, size_t left, size_t right, double* square) {
 }
 
 inline void add_panel(const Panel& panel, uintptr_t ahead, double* square) {
-  const size_t strips = (panel.dimensions + 1) / lanes + 1;
+  const size_t strips = (panel.dimensions + lanes - 1) / lanes;
   const size_t blocks = strips * (strips + block_strips) / (2 * block_strips);  // at least
   const size_t share =
       (panel.rows * panel.dimensions * sizeof(double) / (blocks + 1) / 64 + 1) * 64;

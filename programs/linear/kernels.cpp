@@ -9,6 +9,6 @@ namespace ferrule::linear {
 
 constinit const Kernels FERRULE_KERNELS = {add_spread,    add_margins,      squared_link,
                                            binomial_link, multinomial_link, add_gradient,
-                                           pack_row,      add_panel};
+                                           pack_tile,     add_panel};
 
 }  // namespace ferrule::linear

@@ -22,8 +22,9 @@ struct Tile {
   uintptr_t ahead;  // where the next tile's rows probably lie: only ever prefetched
 };
 
-// Odd, so that a panel's strips fall on different sets of the cache.
-constexpr size_t panel_rows = 127;
+constexpr size_t panel_rows = 8 * tile_rows;
+// A strip's room: odd, so that strips fall on different sets of the cache.
+constexpr size_t strip_rows = panel_rows + 1;
 
 // Rows in the order in which the Gram kernel reads them: [strip][row][column of the strip].
 struct Panel {
@@ -50,8 +51,9 @@ struct Kernels {
   void (*gradient)(const Tile& tile, const double* slopes, size_t sets, size_t stride,
                    double* gradient);
 
-  // Appends the row factor * (x - origin, label, 1).
-  void (*pack)(Panel& panel, const double* x, const double* origin, double label, double factor);
+  // Of the rows sqrt(w) (x - origin, label - its origin, 1), appends the features to the panel, and
+  // adds the products with the last two entries to the lower triangle of the square.
+  void (*pack)(Panel& panel, const Tile& tile, const double* origin, double* square);
   // Adds the rows' outer products to the upper triangle of a square of the panel's width. Meanwhile
   // it prefetches as many rows again from `ahead`.
   void (*gram)(const Panel& panel, uintptr_t ahead, double* square);

@@ -47,22 +47,19 @@ void add_sparse_products(const Data& data, Origin& origin, const Matrix& square)
 }
 
 void add_dense_products(const Data& data, const Origin& origin, const Matrix& square) {
-  const Buffer<double> values(square.width() * panel_rows);
+  const Buffer<double> values(square.width() * strip_rows);
   Panel panel{data.dimensions(), square.width(), 0, values.data()};
-  Numbers scratch(data.dimensions());
-  for (const Chunk& chunk : data.points.chunks()) {
-    const bool in_place = data.points.in_place(chunk);
-    for (size_t row = 0; row < chunk.rows; ++row) {
-      const double* x = in_place ? chunk.doubles + chunk.offsets[row]
-                                 : data.points.dense_row(chunk, row, scratch.data());
-      data.kernels.pack(panel, x, origin.values(), chunk.label(row) - origin.label(),
-                        std::sqrt(chunk.weight(row)));
-      if (panel.rows < panel_rows) continue;
-      data.kernels.gram(panel, reinterpret_cast<uintptr_t>(x), square.values().data());
-      panel.rows = 0;
-    }
+  double* sums = square.values().data();
+  for_each_tile(data, [&](const Tile& tile, const Chunk&, size_t, size_t) {
+    data.kernels.pack(panel, tile, origin.values(), sums);
+    if (panel.rows < panel_rows) return;
+    data.kernels.gram(panel, tile.ahead, sums);
+    panel.rows = 0;
+  });
+  data.kernels.gram(panel, 0, sums);
+  for (const size_t i : {data.dimensions(), data.dimensions() + 1}) {
+    for (size_t j = 0; j < i; ++j) square[j][i] = square[i][j];
   }
-  data.kernels.gram(panel, 0, square.values().data());
 }
 
 }  // namespace
