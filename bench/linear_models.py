@@ -65,7 +65,7 @@ def compare(
     estimators: dict[str, Any],
     share: Callable[[float], str],
 ) -> dict[str, Any] | None:
-    """Times the estimators, ferrule's first and MLlib's last. Returns their models, if compared."""
+    """Times ferrule's estimator and MLlib's. Returns their models, if compared."""
     ours = estimators["ferrule"]
     line(f"{work}, first call", timed(lambda: ours.fit(df))[0])
     if SCALE != 1:
@@ -75,8 +75,6 @@ def compare(
     fits = {name: lambda each=each: each.fit(df) for name, each in estimators.items()}
     times, models = medians(fits, rounds=2, repeats=3)  # type: ignore[arg-type]
     report(work, times["ferrule"], "MLlib", times["MLlib"], TARGET)
-    for name in list(estimators)[1:-1]:
-        report(f"  {name}", times[name], "MLlib", times["MLlib"])
     line("  the whole call", times["ferrule"], share(times["ferrule"]))
     report("  on fresh pages", on_fresh_pages(fits["ferrule"]), "MLlib", times["MLlib"])
     pinned = ferrule.pin(df)
@@ -103,17 +101,17 @@ def pca() -> None:
 
 def linear() -> None:
     session()
-    estimators = {
-        "ferrule": ferrule.ml.LinearRegression(),
-        "with a training summary, as MLlib has": ferrule.ml.LinearRegression(trainingSummary=True),
-        "MLlib": regression.LinearRegression(),
-    }
+    estimators = {"ferrule": ferrule.ml.LinearRegression(), "MLlib": regression.LinearRegression()}
     share = share_of_arithmetic(GRAM_OPERATIONS)
     with training_data(256, binary=False) as df:
         models = compare(f"linear regression {ROWS:,} x 256", df, estimators, share)
-    if models:
-        ours, _, theirs = (model.coefficients.toArray() for model in models.values())
-        same_numbers("the coefficients", ours, theirs, 1e-7)
+        if models:
+            # MLlib's fit has computed it already.
+            seconds, error = timed(lambda: models["ferrule"].summary.meanSquaredError)
+            line("  reading its summary", seconds)
+            agree("the summary", error, models["MLlib"].summary.meanSquaredError, 1e-9)
+            ours, theirs = (model.coefficients.toArray() for model in models.values())
+            same_numbers("the coefficients", ours, theirs, 1e-7)
 
 
 def logistic() -> None:

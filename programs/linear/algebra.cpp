@@ -55,11 +55,16 @@ Numbers Cholesky::solve(Numbers right_side) const {
 
 Numbers Cholesky::inverse_diagonal() const {
   const auto factor = columns_of(factor_);
-  Eigen::MatrixXd inverse = Eigen::MatrixXd::Identity(factor.rows(), factor.cols());
-  factor.triangularView<Eigen::Lower>().solveInPlace(inverse);
+  constexpr Eigen::Index block = 32;
   Numbers diagonal;
-  for (Eigen::Index j = 0; j < inverse.cols(); ++j)
-    diagonal.push_back(inverse.col(j).squaredNorm());
+  // The factor's inverse is a triangle too, so each block of its columns starts lower.
+  for (Eigen::Index rest = factor.rows(); rest > 0; rest -= block) {
+    Eigen::MatrixXd inverse = Eigen::MatrixXd::Identity(rest, std::min(rest, block));
+    factor.bottomRightCorner(rest, rest).triangularView<Eigen::Lower>().solveInPlace(inverse);
+    for (Eigen::Index j = 0; j < inverse.cols(); ++j) {
+      diagonal.push_back(inverse.col(j).squaredNorm());
+    }
+  }
   return diagonal;
 }
 

@@ -11,7 +11,8 @@ constexpr size_t strip_values = strip_rows * lanes;
 constexpr size_t block_strips = 3;
 
 // The label and the constant stay out of the panel, where they would often cost a whole strip.
-inline void pack_tile(Panel& panel, const Tile& tile, const double* origin, double* square) {
+inline void pack_tile(Panel& panel, const Tile& tile, size_t count, const double* origin,
+                      double* square) {
   const size_t label = panel.dimensions;
   double* by_label = square + label * panel.width;
   double* by_one = by_label + panel.width;
@@ -43,7 +44,7 @@ inline void pack_tile(Panel& panel, const Tile& tile, const double* origin, doub
   by_label[label] += corner[0];
   by_one[label] += corner[1];
   by_one[label + 1] += corner[2];
-  panel.rows += tile_rows;
+  panel.rows += count;
 }
 
 // The block of the square where the strip `left` meets `strips` strips from `right` on.

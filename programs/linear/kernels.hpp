@@ -52,8 +52,9 @@ struct Kernels {
                    double* gradient);
 
   // Of the rows sqrt(w) (x - origin, label - its origin, 1), appends the features to the panel, and
-  // adds the products with the last two entries to the lower triangle of the square.
-  void (*pack)(Panel& panel, const Tile& tile, const double* origin, double* square);
+  // adds the products with the last two entries to the lower triangle of the square. It keeps
+  // `count` rows, but needs room for a whole tile.
+  void (*pack)(Panel& panel, const Tile& tile, size_t count, const double* origin, double* square);
   // Adds the rows' outer products to the upper triangle of a square of the panel's width. Meanwhile
   // it prefetches as many rows again from `ahead`.
   void (*gram)(const Panel& panel, uintptr_t ahead, double* square);

@@ -92,9 +92,7 @@ Regression solve_normal_equations(const Data& data, const Options& options) {
     if (!factor.singular()) {
       const std::span<const double> label = spread.matrix[features].first(features);
       model.coefficients = factor.solve({label.begin(), label.end()});
-      if (options.standard_errors) {
-        model.inverse_diagonal = inverse_diagonal(factor, moments, scale, options.intercept);
-      }
+      model.inverse_diagonal = inverse_diagonal(factor, moments, scale, options.intercept);
     }
   }
   if (model.coefficients.empty()) {

@@ -50,9 +50,9 @@ void add_dense_products(const Data& data, const Origin& origin, const Matrix& sq
   const Buffer<double> values(square.width() * strip_rows);
   Panel panel{data.dimensions(), square.width(), 0, values.data()};
   double* sums = square.values().data();
-  for_each_tile(data, [&](const Tile& tile, const Chunk&, size_t, size_t) {
-    data.kernels.pack(panel, tile, origin.values(), sums);
-    if (panel.rows < panel_rows) return;
+  for_each_tile(data, [&](const Tile& tile, const Chunk&, size_t, size_t count) {
+    data.kernels.pack(panel, tile, count, origin.values(), sums);
+    if (panel.rows + tile_rows <= panel_rows) return;
     data.kernels.gram(panel, tile.ahead, sums);
     panel.rows = 0;
   });

@@ -54,8 +54,6 @@ Options parse_options(const std::vector<std::string_view>& words) {
       options.standardise = word.choice("true", "false");
     } else if (name == "solver") {
       options.solver = one_of<Solver>(word, {"auto", "normal", "l-bfgs"});
-    } else if (name == "trainingSummary") {
-      options.standard_errors = word.choice("true", "false");
     } else if (name == "family") {
       options.family = one_of<Family>(word, {"auto", "binomial", "multinomial"});
     } else if (name == "numClasses") {
@@ -63,7 +61,7 @@ Options parse_options(const std::vector<std::string_view>& words) {
     } else {
       word.refuse(
           "one of model, featuresCol, inputCol, weightCol, labelCol, k, maxIter, tol, regParam, "
-          "elasticNetParam, fitIntercept, standardization, solver, trainingSummary, family and "
+          "elasticNetParam, fitIntercept, standardization, solver, family and "
           "numClasses");
     }
   }

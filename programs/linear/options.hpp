@@ -24,7 +24,6 @@ struct Options {
   bool intercept = true;
   bool standardise = true;  // whether the penalty is on the coefficients of standardised features
   Solver solver = Solver::automatic;
-  bool standard_errors = false;
   Family family = Family::automatic;
   size_t classes = 0;  // from the label column's metadata; 0 if the labels decide
 };

@@ -110,19 +110,9 @@ class LinearRegression(
     regression._LinearRegressionParams,
     DefaultParamsReadable["LinearRegression"],
 ):
-    """The parameters of pyspark.ml.regression.LinearRegression, `ranks` and `trainingSummary`."""
+    """The parameters of pyspark.ml.regression.LinearRegression, and `ranks`."""
 
     _model = regression.LinearRegressionModel
-
-    trainingSummary: Param[bool] = Param(
-        Params._dummy(),
-        "trainingSummary",
-        "whether the model gets a summary, which costs a Spark job over all rows; by default not",
-        typeConverter=TypeConverters.toBoolean,
-    )
-
-    def getTrainingSummary(self) -> bool:
-        return self.isSet(self.trainingSummary) and self.getOrDefault(self.trainingSummary)
 
 
 class LogisticRegression(

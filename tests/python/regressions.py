@@ -44,7 +44,6 @@ def frame(spark, kind):
 
 def both(estimator, df, **options):
     ours = estimator(ranks=2, **options).fit(df)
-    options.pop("trainingSummary", None)
     theirs = MLLIB[estimator](**options).fit(df)
     assert type(ours) is type(theirs)
     return ours, theirs

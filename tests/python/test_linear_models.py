@@ -23,11 +23,12 @@ def test_pca_equals_mllibs_but_for_signs(spark):
 def test_linear_regression_and_its_summary_equal_mllibs_on_badly_scaled_data(spark):
     df = frame(spark, "scaled")
     options = {"labelCol": "real", "weightCol": "w", "regParam": 0.1}
-    ours, theirs = both(LinearRegression, df, **options, trainingSummary=True)
+    ours, theirs = both(LinearRegression, df, **options)
     assert_same_regression(ours, theirs, "scaled")
     assert ours.summary.r2 == pytest.approx(theirs.summary.r2)
     assert ours.summary.tValues == pytest.approx(theirs.summary.tValues)
-    assert not LinearRegression(**options).fit(df).hasSummary
+    assert ours.summary.objectiveHistory == theirs.summary.objectiveHistory
+    assert ours.summary.residuals.count() == ours.summary.numInstances == df.count()
 
 
 @pytest.mark.parametrize(
@@ -120,6 +121,19 @@ def test_empty_input_names_its_column(spark):
     for estimator in (KMeans, LogisticRegression):
         with pytest.raises(ferrule.Error, match="column 'x' has no rows"):
             estimator(featuresCol="x").fit(df)
+
+
+def test_a_linear_regressions_summary_waits_to_be_read_and_is_of_the_model_as_fitted(spark):
+    df = frame(spark, "scaled")
+    ours, theirs = both(LinearRegression, df, labelCol="real")
+    assert ours.setPredictionCol("other").transform(df).agg({"other": "count"}).first()[0] > 0
+    assert ours.hasSummary and ours.copy().summary.predictionCol == "prediction"
+    assert ours.summary.meanAbsoluteError == pytest.approx(theirs.summary.meanAbsoluteError)
+    pinned = ferrule.pin(df.where("real is not null"))
+    unread = LinearRegression(labelCol="real").fit(pinned)
+    ferrule.release(pinned)
+    with pytest.raises(Exception, match="has been released"):
+        _ = unread.summary.r2
 
 
 DENSE = "array_repeat(rand(1), 50)"

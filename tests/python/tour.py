@@ -71,7 +71,7 @@ def linear_models(spark, df, folder):
         (2 * df.x + 1).alias("label"),
         ((df.x % 2 == 1) != (df.x < 10)).cast("double").alias("odd"),
     )
-    line = ferrule.ml.LinearRegression(trainingSummary=True).fit(rows)
+    line = ferrule.ml.LinearRegression().fit(rows)
     assert np.allclose([*line.coefficients, line.intercept, line.summary.r2], [2, 0, 1, 1])
     classes = ferrule.ml.LogisticRegression(labelCol="odd").fit(rows)
     assert classes.transform(rows).where("prediction = odd").count() == 90

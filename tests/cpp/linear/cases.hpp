@@ -88,7 +88,7 @@ struct Case {
     Dice dice(seed);
     data.layout = static_cast<Layout>(seed % 5);
     const bool thin = data.layout >= Layout::sparse_vectors && dice.below(3) != 0;
-    const size_t width = thin ? 24 : std::array{1, 2, 3, 6, 7, 8, 15, 23}[dice.below(8)];
+    const size_t width = thin ? 24 : std::array{1, 2, 3, 6, 7, 8, 23, 57}[dice.below(8)];
     const size_t rows = 260 + dice.below(40);
     for (size_t i = 0; i < rows; ++i) {
       Row row(width);

@@ -1,5 +1,6 @@
 // A convex objective's minimum is where its subgradient holds zero. These tests check that with
 // plain loops, so they need no second solver.
+#include "linear/algebra.hpp"
 #include "linear/cases.hpp"
 
 namespace ferrule::linear {
@@ -101,10 +102,24 @@ TEST(LeastSquares, AConstantLabelIsTheInterceptOrIsFittedWithoutOne) {
 
 TEST(LeastSquares, TheInverseDiagonalIsThatOfTheTextbookForALine) {
   const Dataset data{.rows = {{1}, {2}, {6}}, .labels = {1, 3, 4}};  // mean 3, scatter 14
-  const Numbers diagonal = run(fit_least_squares, data, {.standard_errors = true}).inverse_diagonal;
+  const Numbers diagonal = run(fit_least_squares, data, {}).inverse_diagonal;
   ASSERT_EQ(diagonal.size(), 2U);
   EXPECT_NEAR(diagonal[0], 1.0 / 14, 1e-14);
   EXPECT_NEAR(diagonal[1], 1.0 / 3 + 9.0 / 14, 1e-14);
+}
+
+TEST(LeastSquares, TheInverseDiagonalOfAChainIsAParabola) {
+  constexpr size_t size = 70;
+  const Matrix chain(size, size);
+  for (size_t i = 0; i < size; ++i) {
+    chain[i][i] = 2;
+    if (i > 0) chain[i][i - 1] = chain[i - 1][i] = -1;
+  }
+  const Numbers diagonal = Cholesky(chain, size, {}).inverse_diagonal();
+  ASSERT_EQ(diagonal.size(), size);
+  for (size_t i = 0; i < size; ++i) {
+    EXPECT_NEAR(diagonal[i], (i + 1.0) * static_cast<double>(size - i) / (size + 1), 1e-10);
+  }
 }
 
 TEST(Logistic, ReachesTheMinimumOfTheElasticNet) {

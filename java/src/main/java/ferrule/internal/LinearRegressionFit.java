@@ -18,11 +18,9 @@ public final class LinearRegressionFit {
     if (!estimator.getLoss().equals("squaredError")) {
       throw Fit.unsupported(estimator, "loss=" + estimator.getLoss());
     }
-    boolean summarise = Boolean.TRUE.equals(fit.value("trainingSummary"));
     Map<String, double[]> parts =
         regression(fit, "linear")
             .pass("solver")
-            .add("trainingSummary=" + summarise)
             .allow("loss", "epsilon") // epsilon belongs to the other loss
             .runForArrays();
     var model =
@@ -31,9 +29,9 @@ public final class LinearRegressionFit {
             new DenseVector(parts.get("coefficients")).compressed(),
             parts.get("intercepts")[0]);
     estimator.copyValues(model.setParent(estimator), ParamMap.empty());
-    if (summarise) {
-      summarise(model, fit.dataset(), parts.get("inverse_diagonal"), parts.get("history"));
-    }
+    LinearRegressionModel asFitted = model.copy(ParamMap.empty());
+    Dataset<?> dataset = fit.dataset();
+    model.setSummary(Option.apply(SparkDeferredSummary.of(() -> summary(asFitted, dataset, parts))));
     return model;
   }
 
@@ -45,9 +43,10 @@ public final class LinearRegressionFit {
         .read("featuresCol", "weightCol", "labelCol");
   }
 
-  /** MLlib's constructor goes over all rows at once, so this cannot wait until it is asked for. */
-  private static void summarise(
-      LinearRegressionModel model, Dataset<?> dataset, double[] diagonal, double[] history) {
+  private static LinearRegressionTrainingSummary summary(
+      LinearRegressionModel model, Dataset<?> dataset, Map<String, double[]> parts) {
+    double[] diagonal = parts.get("inverse_diagonal");
+    double[] history = parts.get("history");
     if (Arrays.stream(model.getClass().getMethods())
         .anyMatch(method -> method.getName().equals("createSummary"))) {
       // From Spark 4.1 on.
@@ -57,12 +56,10 @@ public final class LinearRegressionFit {
         estimates[estimates.length - 1] = model.intercept();
       }
       SparkReflection.call(model, "createSummary", dataset, diagonal, history, estimates);
-      return;
+      return model.summary();
     }
     var predicting = model.findSummaryModelAndPredictionCol();
-    model.setSummary(
-        Option.apply(
-            SparkReflection.construct(
+    return SparkReflection.construct(
                 LinearRegressionTrainingSummary.class,
                 predicting._1().transform(dataset),
                 predicting._2(),
@@ -70,6 +67,6 @@ public final class LinearRegressionFit {
                 model.getFeaturesCol(),
                 predicting._1(),
                 diagonal,
-                history)));
+                history);
   }
 }

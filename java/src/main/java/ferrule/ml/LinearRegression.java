@@ -2,7 +2,6 @@ package ferrule.ml;
 
 import ferrule.internal.Fit;
 import ferrule.internal.LinearRegressionFit;
-import org.apache.spark.ml.param.BooleanParam;
 import org.apache.spark.ml.param.IntParam;
 import org.apache.spark.ml.regression.LinearRegressionModel;
 import org.apache.spark.ml.util.DefaultParamsReader;
@@ -15,7 +14,6 @@ public class LinearRegression extends org.apache.spark.ml.regression.LinearRegre
   private static final long serialVersionUID = 1L;
 
   private IntParam ranks;
-  private BooleanParam trainingSummary;
 
   public LinearRegression() {
     this(Identifiable.randomUID("linReg"));
@@ -36,23 +34,6 @@ public class LinearRegression extends org.apache.spark.ml.regression.LinearRegre
 
   public LinearRegression setRanks(int value) {
     set(ranks(), value);
-    return this;
-  }
-
-  /**
-   * Whether the model gets MLlib's training summary, which costs a Spark job over all rows. If it
-   * is not set, it does not.
-   */
-  public BooleanParam trainingSummary() {
-    if (trainingSummary == null) {
-      trainingSummary =
-          new BooleanParam(this, "trainingSummary", "whether to compute MLlib's training summary");
-    }
-    return trainingSummary;
-  }
-
-  public LinearRegression setTrainingSummary(boolean value) {
-    set(trainingSummary(), value);
     return this;
   }
 
