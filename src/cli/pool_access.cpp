@@ -132,6 +132,8 @@ void PoolAccess::end_pool() {
   keeper_->wait();
 }
 
-wire::Channel PoolAccess::take_channel() { return {std::move(socket_), "the job's agent"}; }
+wire::Channel PoolAccess::take_channel() {
+  return {std::move(socket_), "the job's agent", wire::kIfAgentIsLost};
+}
 
 }  // namespace ferrule::cli

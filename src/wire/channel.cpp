@@ -76,6 +76,6 @@ void Channel::wait(short events, Deadline deadline) const {
   if (!wait_for(socket(), events, deadline)) throw Disconnected(peer_ + " does not answer");
 }
 
-void Channel::lost() const { throw Disconnected("lost the connection to " + peer_); }
+void Channel::lost() const { throw Disconnected("lost the connection to " + peer_ + if_lost_); }
 
 }  // namespace ferrule::wire

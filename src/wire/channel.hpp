@@ -15,10 +15,15 @@ class Disconnected : public Error {
   using Error::Error;
 };
 
+// For a connection to an agent on this host.
+inline constexpr const char* kIfAgentIsLost =
+    ". It was probably stopped, or killed for lack of memory (see `dmesg`). Run the job again.";
+
 class Channel {
  public:
-  // `peer` names the other side in errors.
-  Channel(Fd socket, std::string peer) : socket_(std::move(socket)), peer_(std::move(peer)) {}
+  // `peer` names the other side in errors. `if_lost` follows the words for a closed connection.
+  Channel(Fd socket, std::string peer, const char* if_lost = "")
+      : socket_(std::move(socket)), peer_(std::move(peer)), if_lost_(if_lost) {}
 
   void send(const Message& message, int fd = -1);
   Message receive(Deadline deadline = kNever, size_t limit = kMaxBody);
@@ -47,6 +52,7 @@ class Channel {
 
   Fd socket_;
   std::string peer_;
+  const char* if_lost_;
   std::vector<Fd> fds_;
 };
 

@@ -5,7 +5,7 @@
 namespace ferrule::wire {
 
 Channel call_local(const std::string& socket_name, const Hello& hello) {
-  Channel channel(connect_local(socket_name), "ferrule's agent");
+  Channel channel(connect_local(socket_name), "ferrule's agent", kIfAgentIsLost);
   channel.send(hello);
   return channel;
 }

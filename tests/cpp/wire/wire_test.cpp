@@ -92,6 +92,15 @@ TEST_F(ChannelTest, NamesAPeerThatIsSilentOrGone) {
   EXPECT_THROW(near.send(Ok{}), Disconnected);
 }
 
+TEST(LocalCall, SaysWhatToDoWhenTheAgentGoes) {
+  const std::string name = text("ferrule-test-{}", random_id());
+  Fd listener = listen_local(name);
+  Channel agent = call_local(name, {});
+  listener.close();
+  for (const char* words : {"lost the connection to ferrule's agent", "Run the job again."})
+    EXPECT_TRUE(fails_with(words, [&] { agent.receive(in(20s)); }));
+}
+
 TEST(Link, DeliversInOrderMoreThanTheSocketHolds) {
   Loop loop;
   auto [one, other] = socket_pair();
