@@ -49,7 +49,7 @@ void Root::from_client(uint64_t number, const wire::Message& message) {
 
 // Returns the reply, unless that comes later.
 std::optional<wire::Message> Root::serve(uint64_t number, const wire::Message& message) {
-  if (wire::family_of(message.kind) == wire::kWatchFamily) return serve_watch(number, message);
+  if (wire::family_of(message.kind) == wire::Family::Watch) return serve_watch(number, message);
   Client& client = clients_.at(number);
   if (Monitor::serves(message)) {
     monitor_.serve(message, [this, number](const wire::Message& reply) {

@@ -70,10 +70,7 @@ wire::Finished Console::run(const wire::JobSpec& spec) {
 
 void Console::send(const wire::Message& message) {
   const std::lock_guard lock(sending_);
-  try {
-    channel_.send(message);
-  } catch (const wire::Disconnected&) {  // NOLINT(bugprone-empty-catch): run() reports it
-  }
+  channel_.send_unless_gone(message);
 }
 
 void Console::forward_stdin() {

@@ -100,10 +100,7 @@ void GdbJob::write_next() {
 }
 
 void GdbJob::send(const wire::Message& message) {
-  try {
-    if (!finished_) channel_.send(message);
-  } catch (const wire::Disconnected&) {  // NOLINT(bugprone-empty-catch): receive() reports it
-  }
+  if (!finished_) channel_.send_unless_gone(message);
 }
 
 void GdbJob::receive() {

@@ -75,7 +75,7 @@ class HostsJob {
       // Ranks that the command spawns through MPI are no hosts.
       if (static_cast<size_t>(output.rank) < hosts_.size())
         hosts_[output.rank].streams[output.is_stderr].add(output.bytes, kKeptBytes / hosts_.size());
-      send_unless_gone(wire::OutputTaken{output.job, output.rank, output.bytes.size()});
+      channel_.send_unless_gone(wire::OutputTaken{output.job, output.rank, output.bytes.size()});
     } else if (message.is<wire::RankEnded>()) {
       on_end(message.as<wire::RankEnded>().end);
     } else if (message.is<wire::StdinTaken>()) {
@@ -104,14 +104,7 @@ class HostsJob {
     if (!bytes) return;
     may_feed_ = false;
     if (bytes->empty()) source_ = [](const auto&) { return std::nullopt; };
-    send_unless_gone(wire::Stdin{.bytes = std::move(*bytes)});
-  }
-
-  void send_unless_gone(const wire::Message& message) {
-    try {
-      channel_.send(message);
-    } catch (const wire::Disconnected&) {  // NOLINT(bugprone-empty-catch): receiving reports it
-    }
+    channel_.send_unless_gone(wire::Stdin{.bytes = std::move(*bytes)});
   }
 
   wire::Channel channel_;

@@ -27,20 +27,20 @@ class Uplink {
  public:
   void tell(const wire::Message& message) {
     const std::lock_guard lock(mutex_);
-    send(message);
+    channel_.send_unless_gone(message);
   }
 
   // The root counts agents, so an agent may be in only one barrier at a time.
   void enter_barrier(const wire::BarrierIn& message, Continuation then) {
     const std::lock_guard lock(mutex_);
     barriers_.push_back({message, std::move(then)});
-    if (barriers_.size() == 1) send(message);
+    if (barriers_.size() == 1) channel_.send_unless_gone(message);
   }
 
   void ask(const wire::NameRequest& request, Continuation then) {
     const std::lock_guard lock(mutex_);
     names_.push_back({{}, std::move(then)});
-    send(request);
+    channel_.send_unless_gone(request);
   }
 
   wire::Message receive() { return channel_.receive(); }
@@ -53,7 +53,7 @@ class Uplink {
     if (questions.empty()) message.unexpected();
     const Continuation then = std::move(questions.front().then);
     questions.pop_front();
-    if (barrier && !questions.empty()) send(questions.front().message);
+    if (barrier && !questions.empty()) channel_.send_unless_gone(questions.front().message);
     lock.unlock();
     then(message);
   }
@@ -63,13 +63,6 @@ class Uplink {
     wire::Message message;
     Continuation then;
   };
-
-  void send(const wire::Message& message) {
-    try {
-      channel_.send(message);
-    } catch (const wire::Disconnected&) {  // NOLINT(bugprone-empty-catch): receive() sees it too
-    }
-  }
 
   wire::Channel channel_{Fd(kChildSocket), "the agent"};
   std::mutex mutex_;

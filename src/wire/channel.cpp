@@ -23,6 +23,13 @@ void Channel::send(const Message& message, int fd) {
   }
 }
 
+void Channel::send_unless_gone(const Message& message) {
+  try {
+    send(message);
+  } catch (const Disconnected&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
 Message Channel::receive(Deadline deadline, size_t limit) {
   fds_.clear();
   const auto read = [&](size_t size) {

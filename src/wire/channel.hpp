@@ -26,6 +26,8 @@ class Channel {
       : socket_(std::move(socket)), peer_(std::move(peer)), if_lost_(if_lost) {}
 
   void send(const Message& message, int fd = -1);
+  // Leaves it to receive(), which first gives what the peer sent last, to say that it has gone.
+  void send_unless_gone(const Message& message);
   Message receive(Deadline deadline = kNever, size_t limit = kMaxBody);
   bool readable(Duration wait) const;
 

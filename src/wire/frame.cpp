@@ -3,8 +3,16 @@
 #include <bit>
 
 namespace ferrule::wire {
+namespace {
 
 static_assert(std::endian::native == std::endian::little);
+
+void check_length(size_t length, size_t limit) {
+  if (length > limit)
+    fail("a message of {} is past the limit of {}", byte_count(length), byte_count(limit));
+}
+
+}  // namespace
 
 void Message::unexpected() const {
   fail("malformed message: kind {} has no place here", static_cast<int>(kind));
@@ -18,17 +26,12 @@ Header parse_header(std::string_view bytes, size_t limit) {
         "the driver, the executors and the programs.",
         header.version, kVersion);
   }
-  if (header.length > limit) {
-    fail("a message of {} is past the limit of {}", byte_count(header.length), byte_count(limit));
-  }
+  check_length(header.length, limit);
   return header;
 }
 
 void append_frame(std::string& out, const Message& message, size_t fds) {
-  if (message.body.size() > kMaxBody) {
-    fail("a message of {} is past the limit of {}", byte_count(message.body.size()),
-         byte_count(kMaxBody));
-  }
+  check_length(message.body.size(), kMaxBody);
   Encoder(out).put(Header{static_cast<uint32_t>(message.body.size()), message.kind, kVersion,
                           static_cast<uint8_t>(fds)});
   out += message.body;

@@ -81,8 +81,14 @@ enum class Kind : uint16_t {
   Answer,
 };
 
-// Streams, devices and tasks each number their messages in an enum of their own, from these up.
-enum class Family : uint16_t { Core = 0, Streams = 0x100, Devices = 0x200, Tasks = 0x300 };
+// Each family but the core numbers its messages in an enum of its own, from these up.
+enum class Family : uint16_t {
+  Core = 0,
+  Streams = 0x100,
+  Devices = 0x200,
+  Tasks = 0x300,
+  Watch = 0x600
+};
 
 inline Family family_of(Kind kind) {
   return static_cast<Family>(static_cast<uint16_t>(kind) & 0xFF00);

@@ -5,10 +5,8 @@
 
 namespace ferrule::wire {
 
-inline constexpr auto kWatchFamily = static_cast<Family>(0x600);
-
 enum class WatchKind : uint16_t {
-  Ping = static_cast<uint16_t>(kWatchFamily),
+  Ping = static_cast<uint16_t>(Family::Watch),
   Pong,
   Silent,
   ExecutorsPresent,
