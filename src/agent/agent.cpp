@@ -6,6 +6,7 @@
 #include "agent/host_report.hpp"
 #include "agent/network.hpp"
 #include "base/host.hpp"
+#include "base/process.hpp"
 #include "base/socket.hpp"
 #include "job/environment.hpp"
 #include "wire/kernel_messages.hpp"
@@ -317,7 +318,7 @@ bool Agent::belongs_elsewhere(wire::JobId job, pid_t pid) const {
     if (id == marked || owner->ranks().leads_group(group)) return id != job && owner->running();
   }
   // Nothing says whose it is. It can be any job's that is older, and the last of those ends it.
-  const int64_t started = job::start_ticks_of(pid);
+  const int64_t started = ProcessStat(pid).start_ticks();
   return std::ranges::any_of(jobs_, [&](const auto& entry) {
     return entry.first != job && entry.second->running() && job_starts_.at(entry.first) <= started;
   });

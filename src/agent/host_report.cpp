@@ -7,6 +7,7 @@
 
 #include "base/fd.hpp"
 #include "base/host.hpp"
+#include "base/process.hpp"
 #include "base/runtime_folder.hpp"
 #include "device/lease.hpp"
 
@@ -24,32 +25,27 @@ uint64_t available_memory() {
 }
 
 // Adds one process to its rank. Returns its state's letter, which is Z if it has gone.
-char add_process(int64_t pid, wire::RankReport& rank) {
+char add_process(pid_t pid, wire::RankReport& rank) {
   static const auto ticks_per_second = static_cast<double>(sysconf(_SC_CLK_TCK));
   static const int64_t page_bytes = sysconf(_SC_PAGESIZE);
-  // The second field is the program's name, which may hold any byte.
-  const std::string line = read_file(text("/proc/{}/stat", pid));
-  const size_t name_end = line.rfind(") ");
-  if (name_end == std::string::npos) return 'Z';
-  const std::vector<std::string> fields = split(std::string_view(line).substr(name_end + 2), ' ');
-  if (fields.size() < 22) return 'Z';
-  // Numbered as in proc(5): 14 to 17 are its own time and that of the children it has reaped.
-  const auto field = [&](int number) { return parse_integer(fields[number - 3]).value_or(0); };
-  rank.cpu_seconds +=
-      static_cast<double>(field(14) + field(15) + field(16) + field(17)) / ticks_per_second;
-  rank.resident_bytes += field(24) * page_bytes;
-  return fields[0][0];
+  const ProcessStat process(pid);
+  // Its own time, and that of the children it has reaped.
+  const int64_t ticks =
+      process.field(14) + process.field(15) + process.field(16) + process.field(17);
+  rank.cpu_seconds += static_cast<double>(ticks) / ticks_per_second;
+  rank.resident_bytes += process.field(24) * page_bytes;
+  return process.state();
 }
 
 // With its descendants, since a rank is often a script that waits for the real program.
 void measure_rank(wire::RankReport& rank) {
-  std::vector<int64_t> family{rank.pid};
+  std::vector<pid_t> family{rank.pid};
   std::string states;
   for (size_t i = 0; i < std::min(family.size(), kMaxMeasured); ++i) {
     states += add_process(family[i], rank);
     for (const auto& child :
          split(read_file(text("/proc/{0}/task/{0}/children", family[i])), ' ')) {
-      if (const auto pid = parse_integer(child)) family.push_back(*pid);
+      if (const auto pid = parse_integer(child)) family.push_back(static_cast<pid_t>(*pid));
     }
   }
   if (states[0] == 'Z' || states[0] == 'X') {
@@ -61,12 +57,9 @@ void measure_rank(wire::RankReport& rank) {
   }
 }
 
-bool is_this_agent_or_below(int64_t pid) {
-  for (size_t depth = 0; pid > 1 && pid != getpid() && depth < kMaxMeasured; ++depth) {
-    const std::string line = read_file(text("/proc/{}/stat", pid));
-    const auto fields = split(std::string_view(line).substr(line.rfind(')') + 1), ' ');
-    pid = fields.size() > 2 ? parse_integer(fields[2]).value_or(0) : 0;
-  }
+bool is_this_agent_or_below(pid_t pid) {
+  for (size_t depth = 0; pid > 1 && pid != getpid() && depth < kMaxMeasured; ++depth)
+    pid = ProcessStat(pid).parent();
   return pid == getpid();
 }
 

@@ -21,33 +21,14 @@
 namespace ferrule::agent {
 namespace {
 
-// Only a process of another user, or one stuck in the kernel, outlasts this.
-constexpr Duration kKillTime = 5s;
 constexpr Duration kExitPoll = 500us;
 // One less than its parent bears, which would give up the whole host.
 constexpr int kStoppedIntervals = 3;
 
-// Kills and reaps this subreaper's children, then the orphans that those leave, and so on.
-void end_children_except(const std::function<bool(pid_t)>& spared) {
-  const Deadline deadline = in(kKillTime);
-  while (has_children() && Clock::now() < deadline) {
-    std::vector<pid_t> children = child_processes();
-    std::erase_if(children, spared);
-    if (children.empty()) return;
-    for (const pid_t pid : children) {
-      // An unreaped child's id cannot be given to another process or group.
-      kill(-pid, SIGKILL);
-      kill(pid, SIGKILL);
-    }
-    std::this_thread::sleep_for(kExitPoll);
-    for (const pid_t pid : children) waitpid(pid, nullptr, WNOHANG);
-  }
-}
-
 // A launcher exits when its subtree is gone. This host's ranks do not wait for that.
 void see_off(const std::vector<Branches::Leaving>& launchers) {
   if (launchers.empty()) return;
-  end_children_except([&](pid_t pid) {
+  job::end_children_except([&](pid_t pid) {
     return std::ranges::find(launchers, pid, &Branches::Leaving::pid) != launchers.end();
   });
   for (const auto& [pid, deadline] : launchers) {
@@ -167,7 +148,7 @@ int Keeper::wait() {
   unregister(config_);
   // A shell may have started children before it became this program, as for `> >(tee log)`. Their
   // orphans share this session, which the agent left before it started anything.
-  end_children_except([this](pid_t pid) {
+  job::end_children_except([this](pid_t pid) {
     return std::ranges::find(earlier_children_, pid) != earlier_children_.end() ||
            getsid(pid) == getsid(0);
   });

@@ -176,13 +176,22 @@ std::vector<pid_t> child_processes() {
     }
     return children;
   }
-  // A kernel without that list: the parent is the second field after the name in brackets.
+  // A kernel without that list.
   for (const pid_t pid : numbered_entries("/proc")) {
-    const std::string stat = read_file(text("/proc/{}/stat", pid));
-    const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
-    if (fields.size() > 2 && parse_integer(fields[2]) == getpid()) children.push_back(pid);
+    if (ProcessStat(pid).parent() == getpid()) children.push_back(pid);
   }
   return children;
+}
+
+ProcessStat::ProcessStat(pid_t pid) {
+  // The second field is the program's name in brackets, which may hold any byte.
+  const std::string line = read_file(text("/proc/{}/stat", pid));
+  const size_t name_end = line.rfind(") ");
+  if (name_end != std::string::npos) fields_ = split(line.substr(name_end + 2), ' ');
+}
+
+int64_t ProcessStat::field(size_t number) const {
+  return number - 3 < fields_.size() ? parse_integer(fields_[number - 3]).value_or(0) : 0;
 }
 
 std::string signal_name(int signal) {

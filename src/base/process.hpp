@@ -52,6 +52,22 @@ bool has_children();
 // The children of this process's first thread, adopted ones included.
 std::vector<pid_t> child_processes();
 
+// One reading of /proc/PID/stat.
+class ProcessStat {
+ public:
+  explicit ProcessStat(pid_t pid);
+
+  // By its number in proc(5), from 4 up. 0 if the process has gone.
+  int64_t field(size_t number) const;
+  pid_t parent() const { return static_cast<pid_t>(field(4)); }
+  int64_t start_ticks() const { return field(22); }  // since boot
+  // 'Z' also if it has gone.
+  char state() const { return fields_.empty() ? 'Z' : fields_[0][0]; }
+
+ private:
+  std::vector<std::string> fields_;  // from the third on
+};
+
 // "SIGSEGV".
 std::string signal_name(int signal);
 

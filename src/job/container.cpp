@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
+#include "base/process.hpp"
 
 namespace ferrule::job {
 namespace {
@@ -28,13 +29,6 @@ uint64_t resident_bytes(pid_t pid) {
   static const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
   const std::vector<std::string> fields = split(read_file(text("/proc/{}/statm", pid)), ' ');
   return fields.size() < 2 ? 0 : page * parse_integer(fields[1]).value_or(0);
-}
-
-// It is the second field after the name in brackets.
-pid_t parent_of(pid_t pid) {
-  const std::string stat = read_file(text("/proc/{}/stat", pid));
-  const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
-  return fields.size() > 2 ? static_cast<pid_t>(parse_integer(fields[2]).value_or(0)) : 0;
 }
 
 }  // namespace
@@ -72,7 +66,7 @@ Container::Use Container::use() {
 
 bool Container::is_inside(pid_t pid) {
   const auto [known, fresh] = known_.try_emplace(pid, false);
-  if (fresh) known->second = is_inside(parent_of(pid));
+  if (fresh) known->second = is_inside(ProcessStat(pid).parent());
   return known->second;
 }
 

@@ -7,7 +7,6 @@
 #include <thread>
 
 #include "base/process.hpp"
-#include "base/text.hpp"
 
 namespace ferrule::job {
 namespace {
@@ -28,22 +27,13 @@ void kill_child(pid_t pid) {
   kill(pid, SIGKILL);
 }
 
-// By its number in proc(5). 0 if the process has gone.
-int64_t stat_field(pid_t pid, size_t number) {
-  const std::string stat = read_file(text("/proc/{}/stat", pid));
-  const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
-  return fields.size() > number - 2 ? parse_integer(fields[number - 2]).value_or(0) : 0;
-}
-
 // Within exec a process has no environment, which is what says whose it is.
 bool is_changing_program(pid_t pid) {
   constexpr size_t kEndOfEnvironment = 51;
-  return stat_field(pid, kEndOfEnvironment) == 0;
+  return ProcessStat(pid).field(kEndOfEnvironment) == 0;
 }
 
 }  // namespace
-
-int64_t start_ticks_of(pid_t pid) { return stat_field(pid, 22); }
 
 Reaper::Reaper(Loop& loop)
     : signals_(child_signals()),
@@ -100,6 +90,18 @@ void end_descendants() {
     if (reaped < 0) return;
     for (const pid_t pid : child_processes()) kill_child(pid);
     std::this_thread::sleep_for(500us);
+  }
+}
+
+void end_children_except(const std::function<bool(pid_t)>& spared) {
+  const Deadline deadline = in(kSweepTime);
+  while (Clock::now() < deadline) {
+    std::vector<pid_t> children = child_processes();
+    std::erase_if(children, spared);
+    if (children.empty()) return;
+    for (const pid_t pid : children) kill_child(pid);
+    std::this_thread::sleep_for(500us);
+    for (const pid_t pid : children) waitpid(pid, nullptr, WNOHANG);
   }
 }
 

@@ -40,8 +40,7 @@ class Reaper {
 
 // Kills and reaps every descendant of this process, which must be a subreaper. Blocks.
 void end_descendants();
-
-// When it started, in ticks since boot.
-int64_t start_ticks_of(pid_t pid);
+// The same, but for the children that are `spared` and what is below them.
+void end_children_except(const std::function<bool(pid_t)>& spared);
 
 }  // namespace ferrule::job
