@@ -46,6 +46,11 @@ std::string install_prefix() {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
 }
 
+std::string own_variable(const char* name, const std::string& otherwise) {
+  const char* value = getenv(name);
+  return value == nullptr || *value == '\0' ? otherwise : value;
+}
+
 std::vector<std::string> current_environment() {
   std::vector<std::string> variables;
   for (char** entry = environ; *entry != nullptr; ++entry) variables.emplace_back(*entry);

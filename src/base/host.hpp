@@ -18,6 +18,9 @@ int usable_cpus();
 // The folder above the one that holds this program: it has bin/ and lib/.
 std::string install_prefix();
 
+// The value of one of this process's variables, unless it is unset or empty.
+std::string own_variable(const char* name, const std::string& otherwise = "");
+
 // "NAME=value" for each variable of this process.
 std::vector<std::string> current_environment();
 

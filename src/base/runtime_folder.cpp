@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
+#include "base/host.hpp"
 
 namespace ferrule {
 
 std::string runtime_folder_path() {
   // Not under TMPDIR or XDG_RUNTIME_DIR, which differ between a user's sessions and batch jobs.
-  const char* chosen = getenv("FERRULE_RUNTIME_DIR");
-  return chosen != nullptr && *chosen != '\0' ? chosen : text("/tmp/ferrule-{}", geteuid());
+  return own_variable("FERRULE_RUNTIME_DIR", text("/tmp/ferrule-{}", geteuid()));
 }
 
 std::string runtime_folder() {

@@ -120,13 +120,12 @@ BatchNeeds describe_kernel(const BatchOptions& options, JsonValue::Object& job) 
 
 // The user's Spark comes before the one that pip installed beside ferrule.
 std::string find_spark_submit() {
-  if (const char* home = getenv("SPARK_HOME"); home != nullptr && *home != '\0') {
+  if (const std::string home = own_variable("SPARK_HOME"); !home.empty()) {
     std::string path = text("{}/bin/spark-submit", home);
     if (access(path.c_str(), X_OK) != 0) fail("SPARK_HOME is {}, but there is no {}", home, path);
     return path;
   }
-  const char* folders = getenv("PATH");
-  std::string path = find_program("spark-submit", folders == nullptr ? "" : folders, ".");
+  std::string path = find_program("spark-submit", own_variable("PATH"), ".");
   if (!path.empty()) return path;
   std::error_code ignored;
   for (const auto& python :
@@ -142,8 +141,8 @@ std::string find_spark_submit() {
 
 // From the JVM's start, since Spark goes back to its own settings once it has used them.
 void silence_spark(std::string_view jar) {
-  const char* given = getenv("SPARK_SUBMIT_OPTS");
-  std::string options = text("{} -Dlog4j.configurationFile=jar:file:", given ? given : "");
+  std::string options =
+      text("{} -Dlog4j.configurationFile=jar:file:", own_variable("SPARK_SUBMIT_OPTS"));
   for (const char byte : jar) {
     const bool plain = std::isalnum(static_cast<uint8_t>(byte)) != 0 || byte == '/' || byte == '.';
     options += plain ? std::string(1, byte) : text("%{:02X}", static_cast<uint8_t>(byte));

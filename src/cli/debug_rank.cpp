@@ -16,11 +16,6 @@
 namespace ferrule::cli {
 namespace {
 
-std::string own_variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 wire::JobSpec as_gdb_job(wire::JobSpec spec) {
   spec.kind = wire::ProgramKind::BuiltIn;
   spec.shell.independent = true;

@@ -43,13 +43,8 @@ struct Probe {
   std::string first_line() const { return split(output, '\n')[0]; }
 };
 
-std::string variable_or(const char* name, const std::string& otherwise) {
-  const char* value = getenv(name);
-  return value == nullptr || *value == '\0' ? otherwise : value;
-}
-
 std::string on_path(const std::string& name) {
-  return find_program(name, variable_or("PATH", "/usr/bin:/bin"), ".");
+  return find_program(name, own_variable("PATH", "/usr/bin:/bin"), ".");
 }
 
 bool is_readable(const std::string& path) { return access(path.c_str(), R_OK) == 0; }
@@ -102,7 +97,7 @@ int64_t number_after(const std::string& words, std::string_view lead) {
 
 Finding check_java() {
   const std::string mend = "Spark needs Java 17 or later. Install it, and point JAVA_HOME at it.";
-  const std::string home = variable_or("JAVA_HOME", "");
+  const std::string home = own_variable("JAVA_HOME");
   const std::string java = home.empty() ? on_path("java") : home + "/bin/java";
   if (java.empty()) return {"java is not on PATH, and JAVA_HOME is not set", mend};
   const Probe result = probe({java, "-version"});
@@ -121,7 +116,7 @@ Finding check_pyspark() {
       "path = spec.submodule_search_locations[0] + '/version.py'\n"
       "print('version', runpy.run_path(path)['__version__'])";
   std::string python = invoked_folder() / "python3";
-  if (!is_readable(python)) python = on_path(variable_or("PYSPARK_PYTHON", "python3"));
+  if (!is_readable(python)) python = on_path(own_variable("PYSPARK_PYTHON", "python3"));
   if (python.empty())
     return {"python3 is not on PATH", "For Spark from Python, install Python 3.11 or later."};
   const std::string mend =
@@ -141,7 +136,7 @@ Finding check_jar() {
 // Those of these libraries that the dynamic loader or this installation has.
 Arguments find_libraries(const Arguments& names) {
   static const Arguments folders = [] {
-    Arguments all = split(variable_or("LD_LIBRARY_PATH", ""), ':');
+    Arguments all = split(own_variable("LD_LIBRARY_PATH"), ':');
     std::erase(all, "");
     all.push_back(invoked_folder().parent_path() / "lib");
     all.push_back(install_prefix() + "/lib");
@@ -253,7 +248,8 @@ Finding check_registry() {
 Finding check_two_ranks() {
   const std::string self = std::filesystem::read_symlink("/proc/self/exe");
   // With an empty registry and no other variable, neither a booted pool nor Slurm takes the job.
-  const Folder registry(text("{}/ferrule-doctor-{:x}", variable_or("TMPDIR", "/tmp"), random_id()));
+  const Folder registry(
+      text("{}/ferrule-doctor-{:x}", own_variable("TMPDIR", "/tmp"), random_id()));
   const Probe result = probe({self, "run", "-n", "2", self, std::string(kSelfTestCommand)},
                              {"FERRULE_RUNTIME_DIR=" + registry.path()});
   const auto has = [&](const char* line) { return result.output.find(line) != std::string::npos; };

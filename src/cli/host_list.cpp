@@ -3,8 +3,8 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "base/host.hpp"
 #include "cli/option_file.hpp"
 #include "formats/encoding.hpp"
 #include "job/spec.hpp"
@@ -231,19 +231,15 @@ HostList parse_slurm_hosts(std::string_view nodes, std::string_view counts) {
 }
 
 HostList allocated_hosts() {
-  const auto variable = [](const char* name) -> std::string_view {
-    const char* value = getenv(name);
-    return value == nullptr ? "" : value;
-  };
-  const std::string_view nodes = variable("SLURM_JOB_NODELIST");
+  const std::string nodes = own_variable("SLURM_JOB_NODELIST");
   if (nodes.empty()) return {};
-  const char* counts =
-      variable("SLURM_TASKS_PER_NODE").empty() ? "SLURM_JOB_CPUS_PER_NODE" : "SLURM_TASKS_PER_NODE";
+  const char* counts = own_variable("SLURM_TASKS_PER_NODE").empty() ? "SLURM_JOB_CPUS_PER_NODE"
+                                                                    : "SLURM_TASKS_PER_NODE";
   try {
-    return parse_slurm_hosts(nodes, variable(counts));
+    return parse_slurm_hosts(nodes, own_variable(counts));
   } catch (const Error& error) {
     fail("cannot take hosts from SLURM_JOB_NODELIST={} and {}={} ({}). Name them with -hosts.",
-         shown(nodes), counts, shown(variable(counts)), error.what());
+         shown(nodes), counts, shown(own_variable(counts)), error.what());
   }
 }
 

@@ -20,8 +20,8 @@ constexpr size_t kSecretBytes = 32;
 
 int32_t count_in_variable(const char* name, int32_t otherwise) {
   constexpr int32_t kMost = 1'000'000;
-  const char* value = getenv(name);
-  if (value == nullptr || *value == '\0') return otherwise;
+  const std::string value = own_variable(name);
+  if (value.empty()) return otherwise;
   const int64_t count = parse_integer(value).value_or(0);
   if (count < 1 || count > kMost)
     fail("{} must be a whole number from 1 to {}, not {}", name, kMost, quoted_excerpt(value));

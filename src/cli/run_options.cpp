@@ -5,6 +5,7 @@
 #include <set>
 #include <span>
 
+#include "base/host.hpp"
 #include "cli/host_list.hpp"
 #include "cli/job_variables.hpp"
 #include "cli/option_file.hpp"
@@ -291,13 +292,12 @@ class RunLineParser {
 
   void read_defaults() {
     std::string& launcher = options_.pool.launcher;
-    const char* usual = getenv("FERRULE_LAUNCHER");
-    if (launcher.empty() && usual != nullptr) launcher = usual;
+    if (launcher.empty()) launcher = own_variable("FERRULE_LAUNCHER");
     if (launcher == "slurm") launcher = "srun";  // Hydra's name
-    const char* timeout = getenv("MPIEXEC_TIMEOUT");
-    if (command_ != "run" || options_.spec.timeout != 0 || timeout == nullptr) return;
+    const std::string timeout = own_variable("MPIEXEC_TIMEOUT");
+    if (command_ != "run" || options_.spec.timeout != 0 || timeout.empty()) return;
     // Hydra reads 0 and -1 as no limit.
-    if (*timeout == '\0' || parse_integer(timeout).value_or(1) <= 0) return;
+    if (parse_integer(timeout).value_or(1) <= 0) return;
     in_context("MPIEXEC_TIMEOUT ", [&] { options_.spec.timeout = parse_timeout(timeout); });
   }
 

@@ -1,7 +1,6 @@
 // A rank of doctor's self-test. It meets the other rank through PMI-1, as an MPI library would.
-#include <cstdlib>
-
 #include "base/fd.hpp"
+#include "base/host.hpp"
 #include "cli/columns.hpp"
 #include "cli/utilities.hpp"
 
@@ -9,8 +8,7 @@ namespace ferrule::cli {
 namespace {
 
 int number_from_launcher(const char* variable) {
-  const char* value = getenv(variable);
-  const auto number = parse_integer(value == nullptr ? "" : value);
+  const auto number = parse_integer(own_variable(variable));
   if (!number) fail("{} is not set. `ferrule doctor` starts this command.", variable);
   return static_cast<int>(*number);
 }

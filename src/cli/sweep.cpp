@@ -6,6 +6,7 @@
 
 #include <filesystem>
 
+#include "base/host.hpp"
 #include "base/process.hpp"
 #include "cli/columns.hpp"
 #include "cli/option_file.hpp"
@@ -65,8 +66,7 @@ wire::JobSpec job_of_runs(const RunOptions& options) {
   spec.tables.output_format = options.sweep.format;
   std::string& program = spec.apps[0].arguments[0];
   if (program.find('{') != std::string::npos) return spec;
-  const char* path = getenv("PATH");
-  const std::string search = text("{}:{}:.", spec.apps[0].path, path == nullptr ? "" : path);
+  const std::string search = text("{}:{}:.", spec.apps[0].path, own_variable("PATH"));
   const std::string found =
       find_program(program, search.substr(search.starts_with(':') ? 1 : 0), spec.apps[0].directory);
   if (found.empty() && options.pool.hosts.empty()) {

@@ -36,10 +36,7 @@ void check_run_files(const std::vector<std::string>& files, const fs::path& runs
 
 }  // namespace
 
-std::string temporary_folder() {
-  const char* chosen = getenv("TMPDIR");
-  return chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
-}
+std::string temporary_folder() { return own_variable("TMPDIR", "/tmp"); }
 
 SweepFolders::SweepFolders(const RunOptions& options, bool resumed)
     : options_(options),

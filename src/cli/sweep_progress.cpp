@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/host.hpp"
 #include "cli/columns.hpp"
 
 namespace ferrule::cli {
@@ -10,11 +11,7 @@ namespace {
 
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 
-bool stderr_can_redraw() {
-  const char* terminal = getenv("TERM");
-  return isatty(STDERR_FILENO) == 1 &&
-         (terminal == nullptr || std::string_view(terminal) != "dumb");
-}
+bool stderr_can_redraw() { return isatty(STDERR_FILENO) == 1 && own_variable("TERM") != "dumb"; }
 
 }  // namespace
 

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "base/clock.hpp"
+#include "base/host.hpp"
 #include "cli/columns.hpp"
 #include "cli/job_lookup.hpp"
 #include "cli/json_value.hpp"
@@ -245,9 +246,7 @@ TopSample sample_twice() {
 int show_top(double interval_seconds, bool json) {
   if (!(interval_seconds >= 0.1 && interval_seconds <= 86400))
     throw UsageError("--interval needs from 0.1 to 86400 seconds");
-  const char* terminal = getenv("TERM");
-  if (json || isatty(STDOUT_FILENO) == 0 ||
-      (terminal != nullptr && std::string_view(terminal) == "dumb")) {
+  if (json || isatty(STDOUT_FILENO) == 0 || own_variable("TERM") == "dumb") {
     const TopSample sample = sample_twice();
     print_out(json ? top_as_json(sample).document() : top_as_text(sample, kRanksWhenPiped));
     return 0;
