@@ -43,13 +43,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Config, socket_name, kind, secre
                                                 silence, container, installation)
 
 std::string settings_line(const Config& config) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string line = text("{}{} ", kTreeSettings, wire::kVersion);
-  for (const char byte : encode(config)) {
-    line += kDigits[static_cast<uint8_t>(byte) >> 4];
-    line += kDigits[byte & 15];
-  }
-  return line + '\n';
+  return text("{}{} {}\n", kTreeSettings, wire::kVersion, in_hexadecimal(encode(config)));
 }
 
 Config parse_config(std::string_view line) {

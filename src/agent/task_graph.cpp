@@ -15,7 +15,6 @@ using wire::Fault;
 constexpr int kMaxTaskDepth = 100;
 // A task that takes its executor with it must not end them all, over and over.
 constexpr int kMaxLosses = 3;
-constexpr double kMaxTaskTimeout = 1e9;
 
 // About what it takes to get a slot at home, and to fetch the data instead.
 Duration patience_for(uint64_t bytes) {
@@ -38,10 +37,7 @@ void check_request(const Task::Work& work) {
   if (request.ranks < 1 || request.ranks > job::kMaxRanks)
     fail("ranks is {}; it must be from 1 to {}", request.ranks, job::kMaxRanks);
   if (request.retries < 0) fail("retries is {}; it must be 0 or more", request.retries);
-  if (!(request.timeout >= 0 && request.timeout <= kMaxTaskTimeout)) {
-    fail("timeout is {}; it must be a positive number of seconds, at most {}", request.timeout,
-         kMaxTaskTimeout);
-  }
+  job::check_timeout(request.timeout);
   if (work.code && work.program->spec.kind != wire::ProgramKind::Python)
     fail("malformed message: a function needs a program of workers");
   if ((request.first_row != 0 || request.rows >= 0) && !(work.code && request.ranks == 1))

@@ -124,6 +124,12 @@ pid_t spawn(const Command& command) {
   throw SpawnError(error_text(error), error);
 }
 
+int replace_program(const std::vector<std::string>& arguments) {
+  const std::vector<char*> pointers = pointers_to(arguments, {});
+  execv(arguments.at(0).c_str(), pointers.data());
+  return errno;
+}
+
 std::string find_program(const std::string& name, const std::string& path,
                          const std::string& directory) {
   const std::filesystem::path base = directory;

@@ -37,6 +37,9 @@ class SpawnError : public Error {
 // It is quickest where `descriptors` have lower numbers than most that this process has open.
 pid_t spawn(const Command& command);
 
+// Runs the file `arguments[0]` in place of this program. Returns the errno if it cannot.
+int replace_program(const std::vector<std::string>& arguments);
+
 // As a shell searches `path`, with `directory` as the current one. Empty if there is no such file.
 std::string find_program(const std::string& name, const std::string& path,
                          const std::string& directory);

@@ -28,6 +28,16 @@ std::string quoted_excerpt(std::string_view bytes, size_t limit) {
   return out + (end < bytes.size() ? "...\"" : "\"");
 }
 
+std::string in_hexadecimal(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string out;
+  for (const char byte : bytes) {
+    out += kDigits[static_cast<uint8_t>(byte) >> 4];
+    out += kDigits[byte & 15];
+  }
+  return out;
+}
+
 std::string byte_count(uint64_t bytes) {
   if (bytes < 1024) return counted(static_cast<int64_t>(bytes), "byte");
   const int unit = (std::bit_width(bytes) - 1) / 10;

@@ -25,12 +25,6 @@ using Pairs = std::vector<std::pair<std::string, std::string>>;
 constexpr size_t kMaxBatchRequest = 48 << 10;
 constexpr uint64_t kMaxKernelFile = 256 << 20;
 
-std::string in_hexadecimal(std::string_view bytes) {
-  std::string digits;
-  for (const char byte : bytes) digits += text("{:02x}", static_cast<uint8_t>(byte));
-  return digits;
-}
-
 JsonValue::Object object_of_pairs(const Pairs& pairs) {
   JsonValue::Object object;
   for (const auto& [name, value] : pairs) {
@@ -222,10 +216,7 @@ int run_batch(const Arguments& arguments) {
     words.push_back(jar);
     words.insert(words.end(), submit.begin(), submit.end());
   }
-  std::vector<char*> pointers(words.size() + 1);
-  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-  execv(pointers[0], pointers.data());
-  fail("cannot run {}: {}", words[0], error_text(errno));
+  fail("cannot run {}: {}", words[0], error_text(replace_program(words)));
 }
 
 }  // namespace ferrule::cli

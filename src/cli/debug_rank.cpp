@@ -55,21 +55,16 @@ void add_program(Arguments& gdb, const std::string& path, const Arguments& argum
   gdb.insert(gdb.end(), arguments.begin(), arguments.end());
 }
 
-int execute_gdb(Arguments gdb) {
+int execute_gdb(const Arguments& gdb) {
   setenv("SHELL", "/bin/sh", 1);
   unsetenv("DEBUGINFOD_URLS");
-  std::vector<char*> pointers;
-  pointers.reserve(gdb.size() + 1);
-  for (std::string& word : gdb) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
   const Fd mi(check(dup(STDERR_FILENO), "prepare gdb's descriptors"));
   dup2(STDOUT_FILENO, STDERR_FILENO);
   dup2(mi.get(), STDOUT_FILENO);
   fcntl(mi.get(), F_SETFD, FD_CLOEXEC);
   const Fd script(check(memfd_create("gdb-script", MFD_CLOEXEC), "make a file for gdb"));
   dup2(script.get(), kGdbScriptFd);
-  execv(pointers[0], pointers.data());
-  const int error = errno;
+  const int error = replace_program(gdb);
   dup2(mi.get(), STDERR_FILENO);
   return refuse_rank(126, text("cannot start {}: {}", gdb[0], error_text(error)));
 }
@@ -119,13 +114,13 @@ int become_gdb(const Arguments& arguments) {
     if (access(path.c_str(), X_OK) < 0)
       return refuse_rank(126, text("cannot start {}: {}", arguments[2], error_text(errno)));
     add_program(gdb, path, {arguments.begin() + 3, arguments.end()});
-    return execute_gdb(std::move(gdb));
+    return execute_gdb(gdb);
   }
   const int64_t target = parse_integer(own_variable("FERRULE_TARGET_PID")).value_or(0);
   if (target <= 0) return refuse_rank(0, "has no process: it has exited, or not yet started");
   if (mode == "peek") gdb.insert(gdb.end(), {"--nx", "-iex", "set auto-load off"});
   gdb.push_back(text("--pid={}", target));
-  return execute_gdb(std::move(gdb));
+  return execute_gdb(gdb);
 }
 
 }  // namespace ferrule::cli

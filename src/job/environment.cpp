@@ -79,10 +79,6 @@ void Environment::surround(const std::string& name, const std::string& first,
   values_[name] = joined(folders, ":");
 }
 
-void Environment::remove_prefix(std::string_view prefix) {
-  std::erase_if(values_, [&](const auto& entry) { return entry.first.starts_with(prefix); });
-}
-
 void Environment::remove_if(bool (*unwanted)(std::string_view name)) {
   std::erase_if(values_, [&](const auto& entry) { return unwanted(entry.first); });
 }
@@ -118,6 +114,14 @@ Environment app_environment(const wire::Launch& launch, const wire::App& app) {
   return environment;
 }
 
+int ranks_on_this_host(const wire::Launch& launch) {
+  const std::string& host = launch.layout.host_of(launch.ranks.at(0).rank);
+  int count = 0;
+  for (int rank = 0; rank < launch.layout.size(); ++rank)
+    count += launch.layout.host_of(rank) == host ? 1 : 0;
+  return count;
+}
+
 std::vector<std::string> rank_variables(const wire::Launch& launch, const wire::RankPlan& rank,
                                         const std::string& agent_socket) {
   std::vector<std::string> variables{
@@ -147,11 +151,7 @@ std::vector<std::string> open_mpi_variables(const wire::Launch& launch,
     // Version 5 calls "vader" "sm".
     variables.push_back(text("OMPI_MCA_{}_backing_directory={}/ranks", part, folder));
   }
-  const std::string& host = launch.layout.host_of(launch.ranks.at(0).rank);
-  int neighbours = 0;
-  for (int rank = 0; rank < launch.layout.size(); ++rank) {
-    neighbours += launch.layout.host_of(rank) == host ? 1 : 0;
-  }
+  const int neighbours = ranks_on_this_host(launch);
   variables.push_back(text("OMPI_COMM_WORLD_LOCAL_SIZE={}", neighbours));
   if (neighbours > usable_cpus()) variables.emplace_back("OMPI_MCA_mpi_yield_when_idle=1");
   if (needs_only_memory(launch)) variables.emplace_back("OMPI_MCA_pml=ob1");

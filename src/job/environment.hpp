@@ -17,7 +17,6 @@ class Environment {
   }
   // Adds folders around those of a search path.
   void surround(const std::string& name, const std::string& first, const std::string& last);
-  void remove_prefix(std::string_view prefix);
   void remove_if(bool (*unwanted)(std::string_view name));
 
   std::string get(const std::string& name) const;
@@ -33,6 +32,9 @@ std::string_view value_in(std::span<const std::string> variables, std::string_vi
 // What all of an app's ranks share. It holds nothing that differs from one job to the next, so that
 // a fork server can be used again.
 Environment app_environment(const wire::Launch& launch, const wire::App& app);
+
+// Also those that the host's other agents run.
+int ranks_on_this_host(const wire::Launch& launch);
 
 // What sets one rank apart.
 std::vector<std::string> rank_variables(const wire::Launch& launch, const wire::RankPlan& rank,

@@ -22,7 +22,7 @@ constexpr Duration kPmixStopTime = 2s;
 std::vector<std::string> server_environment(std::span<const std::string> of_ranks) {
   Environment environment;
   environment.add({of_ranks.begin(), of_ranks.end()});
-  environment.remove_prefix("LD_PRELOAD");
+  environment.remove_if([](std::string_view name) { return name.starts_with("LD_PRELOAD"); });
   // The server needs no topology, and finding one takes most of its start.
   environment.add({"HWLOC_COMPONENTS=no_os,stop", "HWLOC_PLUGINS_PATH=/dev/null"});
   // The other stores keep files, whose format differs between versions.

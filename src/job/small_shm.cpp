@@ -32,12 +32,4 @@ void fit_mpi_to_shm(Environment& environment, uint64_t shm_bytes, int ranks) {
                           std::to_string(std::max(each / kCellBytes, kFewestCells)));
 }
 
-int ranks_on_this_host(const wire::Launch& launch) {
-  const std::string& host = launch.layout.host_of(launch.ranks.at(0).rank);
-  int count = 0;
-  for (int rank = 0; rank < launch.layout.size(); ++rank)
-    count += launch.layout.host_of(rank) == host ? 1 : 0;
-  return count;
-}
-
 }  // namespace ferrule::job

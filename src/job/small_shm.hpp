@@ -11,6 +11,4 @@ uint64_t shm_size();
 // For a job with this many ranks on the host.
 void fit_mpi_to_shm(Environment& environment, uint64_t shm_bytes, int ranks);
 
-int ranks_on_this_host(const wire::Launch& launch);
-
 }  // namespace ferrule::job

@@ -69,6 +69,12 @@ void check_words(const std::vector<std::string>& words) {
 
 }  // namespace
 
+void check_timeout(double timeout) {
+  if (!(timeout >= 0 && timeout <= kMaxTimeout))
+    fail("timeout is {}; it must be a positive number of seconds, at most {}", timeout,
+         kMaxTimeout);
+}
+
 void check_spec(const wire::JobSpec& spec, const std::optional<columnar::Schema>& input) {
   if (spec.apps.empty()) fail("the program is empty");
   check_words(spec.environment);
@@ -81,10 +87,7 @@ void check_spec(const wire::JobSpec& spec, const std::optional<columnar::Schema>
     }
   }
   if (spec.cpus_per_rank < 1 || spec.slots_per_rank < 1) fail("cpus_per_rank must be at least 1");
-  if (!(spec.timeout >= 0 && spec.timeout <= kMaxTimeout)) {
-    fail("timeout is {}; it must be a positive number of seconds, at most {}", spec.timeout,
-         kMaxTimeout);
-  }
+  check_timeout(spec.timeout);
   device::check_gpus(spec.gpus);
   if (spec.in_spark) check_formats(spec, input);
   if (spec.stream.reader != 0) check_frames(spec);

@@ -10,6 +10,9 @@ namespace ferrule::job {
 
 inline constexpr int kMaxRanks = 1 << 20;
 
+// In seconds, where 0 is none.
+void check_timeout(double timeout);
+
 // Checks all that needs no input table. `input` is the schema that the ranks will see.
 void check_spec(const wire::JobSpec& spec, const std::optional<columnar::Schema>& input);
 
