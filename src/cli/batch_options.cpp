@@ -5,7 +5,6 @@
 
 #include "base/spelling.hpp"
 #include "cli/option_values.hpp"
-#include "cli/sweep_options.hpp"
 #include "device/allotment.hpp"
 #include "formats/format.hpp"
 

@@ -7,10 +7,10 @@
 #include <map>
 
 #include "cli/columns.hpp"
+#include "cli/commands.hpp"
 #include "cli/copy_stream.hpp"
 #include "cli/every_host.hpp"
 #include "cli/json_value.hpp"
-#include "cli/utilities.hpp"
 
 namespace ferrule::cli {
 namespace {

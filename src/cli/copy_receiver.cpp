@@ -10,8 +10,8 @@
 
 #include "base/fd.hpp"
 #include "base/host.hpp"
+#include "cli/commands.hpp"
 #include "cli/copy_stream.hpp"
-#include "cli/utilities.hpp"
 
 namespace ferrule::cli {
 namespace {

@@ -1,11 +1,10 @@
 // ferrule devices: this host's devices, who holds them, and who waits.
-#include "cli/devices.hpp"
-
 #include <algorithm>
 
 #include "base/host.hpp"
 #include "base/runtime_folder.hpp"
 #include "cli/columns.hpp"
+#include "cli/commands.hpp"
 #include "cli/json_value.hpp"
 #include "device/allotment.hpp"
 #include "device/discovery.hpp"
@@ -146,7 +145,7 @@ int list_devices(bool json) {
   return 0;
 }
 
-DeviceSummary summarise_devices() {
+Finding check_devices() {
   const device::Inventory inventory = device::discover();
   if (inventory.devices.empty()) {
     return {"no device was found", text("Only GPU work needs one. CUDA: {} OpenCL: {}",

@@ -6,10 +6,9 @@
 
 #include "cli/batch.hpp"
 #include "cli/columns.hpp"
+#include "cli/commands.hpp"
 #include "cli/completion.hpp"
-#include "cli/devices.hpp"
 #include "cli/run_options.hpp"
-#include "cli/utilities.hpp"
 
 namespace ferrule::cli {
 namespace {

@@ -18,9 +18,8 @@
 #include "base/runtime_folder.hpp"
 #include "base/socket.hpp"
 #include "cli/columns.hpp"
-#include "cli/devices.hpp"
+#include "cli/commands.hpp"
 #include "cli/json_value.hpp"
-#include "cli/utilities.hpp"
 
 namespace ferrule::cli {
 namespace {
@@ -30,11 +29,6 @@ constexpr size_t kMaxProbeOutput = 4 << 20;
 // Limits that allow fewer ranks on a host get a warning.
 constexpr uint64_t kAmpleRanks = 1024;
 constexpr uint64_t kAmpleSharedMemory = 256 << 20;
-
-struct Finding {
-  std::string detail;
-  std::string mend;  // empty: all is well
-};
 
 struct Probe {
   bool ok = false;
@@ -170,11 +164,6 @@ Finding check_pmix() {
   if (find_libraries({"libmpi.so.40"}).empty()) return {"not found; only Open MPI needs it"};
   return {"Open MPI is installed, but libpmix.so.2 was not found",
           "Install PMIx (on Debian, libpmix2), or add its folder to LD_LIBRARY_PATH."};
-}
-
-Finding check_devices() {
-  auto [detail, mend] = summarise_devices();
-  return {std::move(detail), std::move(mend)};
 }
 
 Finding check_gdb() {

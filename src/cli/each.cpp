@@ -2,10 +2,10 @@
 #include <unistd.h>
 
 #include "cli/columns.hpp"
+#include "cli/commands.hpp"
 #include "cli/every_host.hpp"
 #include "cli/json_value.hpp"
 #include "cli/ranges.hpp"
-#include "cli/utilities.hpp"
 
 namespace ferrule::cli {
 namespace {

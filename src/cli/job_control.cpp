@@ -6,10 +6,10 @@
 
 #include "base/process.hpp"
 #include "cli/columns.hpp"
+#include "cli/commands.hpp"
 #include "cli/job_lookup.hpp"
 #include "cli/json_value.hpp"
 #include "cli/printer.hpp"
-#include "cli/utilities.hpp"
 #include "job/failure.hpp"
 #include "wire/greeting.hpp"
 

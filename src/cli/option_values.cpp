@@ -11,6 +11,20 @@ namespace ferrule::cli {
 using formats::is_word;
 using formats::shown;
 
+int32_t parse_count(std::string_view word, int32_t least) {
+  constexpr int32_t kMost = 1'000'000;
+  const int64_t count = parse_integer(word).value_or(-1);
+  if (count < least || count > kMost) {
+    fail("needs a whole number from {} to {}, not {}", least, kMost, quoted_excerpt(word));
+  }
+  return static_cast<int32_t>(count);
+}
+
+std::string parse_path(std::string_view word) {
+  if (word.empty()) fail("needs a path");
+  return std::string(word);
+}
+
 int32_t parse_rank_count(std::string_view word) {
   const int64_t ranks = parse_integer(word).value_or(0);
   if (ranks < 1 || ranks > job::kMaxRanks) {
@@ -72,11 +86,10 @@ int32_t parse_mapping(std::string_view word) {
 }
 
 std::string parse_file_pattern(std::string_view word) {
-  if (word.empty()) fail("needs a path");
   for (const std::string_view hydras : {"%g", "%h", "%p", "%t"}) {
     if (word.find(hydras) != std::string_view::npos) fail("knows only %r, not {}", hydras);
   }
-  return std::string(word);
+  return parse_path(word);
 }
 
 std::string absolute_folder(std::string_view word) {

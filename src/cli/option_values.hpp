@@ -1,10 +1,12 @@
-// The values of mpiexec's options. Each throws an Error that says what the option needs.
+// The values of options. Each throws an Error that says what the option needs.
 #pragma once
 
 #include "wire/job_messages.hpp"
 
 namespace ferrule::cli {
 
+int32_t parse_count(std::string_view word, int32_t least);
+std::string parse_path(std::string_view word);
 int32_t parse_rank_count(std::string_view word);
 double parse_timeout(std::string_view word);
 int32_t parse_stdin_rank(std::string_view word);

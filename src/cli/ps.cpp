@@ -3,10 +3,10 @@
 #include <set>
 
 #include "cli/columns.hpp"
+#include "cli/commands.hpp"
 #include "cli/job_lookup.hpp"
 #include "cli/json_value.hpp"
 #include "cli/ranges.hpp"
-#include "cli/utilities.hpp"
 
 namespace ferrule::cli {
 namespace {

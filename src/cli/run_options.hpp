@@ -4,9 +4,21 @@
 #include "cli/commands.hpp"
 #include "cli/pool_access.hpp"
 #include "cli/printer.hpp"
-#include "cli/sweep_options.hpp"
 
 namespace ferrule::cli {
+
+// What only `ferrule sweep` has.
+struct SweepOptions {
+  std::string parameters;  // the file's path
+  std::string journal;
+  bool rerun_failed = false;
+  int32_t retries = 0;
+  int32_t slots_per_host = 0;
+  std::string format = "lines";
+  std::vector<std::string> files;
+  std::string folder;   // in which the runs' folders stay; empty: they are removed
+  std::string results;  // empty: stdout
+};
 
 struct RunOptions {
   // With this process's variables and directory. For `copy`, the one app has the operands; for

@@ -2,7 +2,7 @@
 #include "base/fd.hpp"
 #include "base/host.hpp"
 #include "cli/columns.hpp"
-#include "cli/utilities.hpp"
+#include "cli/commands.hpp"
 
 namespace ferrule::cli {
 namespace {

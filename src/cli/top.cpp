@@ -12,10 +12,10 @@
 #include "base/clock.hpp"
 #include "base/host.hpp"
 #include "cli/columns.hpp"
+#include "cli/commands.hpp"
 #include "cli/job_lookup.hpp"
 #include "cli/json_value.hpp"
 #include "cli/signal_queue.hpp"
-#include "cli/utilities.hpp"
 
 namespace ferrule::cli {
 namespace {

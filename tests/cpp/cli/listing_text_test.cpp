@@ -6,9 +6,9 @@
 #include <set>
 
 #include "cli/columns.hpp"
+#include "cli/commands.hpp"
 #include "cli/every_host.hpp"
 #include "cli/ranges.hpp"
-#include "cli/utilities.hpp"
 
 namespace ferrule::cli {
 namespace {
