@@ -10,6 +10,7 @@
 #include "agent/boot_record.hpp"
 #include "base/host.hpp"
 #include "base/socket.hpp"
+#include "cli/columns.hpp"
 #include "cli/run_options.hpp"
 #include "wire/pool_messages.hpp"
 
@@ -41,7 +42,7 @@ constexpr std::chrono::seconds kHaltTime = 30s;
     if (read_some(caller.get(), &whole, 1) != 1) keeper.dismiss();
     keeper.wait_passing_signals();
   } catch (const std::exception& error) {
-    write_all(STDERR_FILENO, text("ferrule: {}\n", error.what()));
+    print_remark(error.what());
   }
   record.remove();
   _exit(0);
@@ -95,7 +96,7 @@ int boot(const Arguments& arguments) {
 int halt() {
   const auto record = agent::BootRecord::find();
   if (!record) {
-    write_all(STDERR_FILENO, "ferrule: no pool is booted\n");
+    print_remark("no pool is booted");
     return 0;
   }
   const auto pool = record->pool();

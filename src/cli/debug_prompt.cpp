@@ -7,6 +7,7 @@
 #include <charconv>
 #include <numeric>
 
+#include "cli/columns.hpp"
 #include "cli/debug_merge.hpp"
 #include "cli/ranges.hpp"
 #include "job/failure.hpp"
@@ -27,8 +28,6 @@ constexpr int kInterruptTries = 3;
 constexpr size_t kMaxHeldAnswer = 1 << 20;
 // A block travels as an argument of a shell, where each byte may take five.
 constexpr size_t kMaxCommandBytes = 24 << 10;
-
-void tell_user(const std::string& words) { write_all(STDERR_FILENO, "ferrule: " + words + "\n"); }
 
 bool gdb_is_busy(const GdbState& gdb) { return gdb.busy(); }
 bool gdb_is_alive(const GdbState& gdb) { return !gdb.ended(); }
@@ -73,10 +72,10 @@ int DebugPrompt::run() {
   // The pool of a plain `ferrule run` ends with its job, and takes the gdbs along.
   const auto gone = [](const GdbState& gdb) { return gdb.phase() == Phase::Gone; };
   if (attached_ && end.failure.rank < 0 && !those(all_, gone).empty()) {
-    tell_user("the job has ended");
+    print_remark("the job has ended");
     return status_;
   }
-  tell_user(job::describe(end.failure));
+  print_remark(job::describe(end.failure));
   return job::exit_status(end.failure);
 }
 
@@ -89,7 +88,7 @@ bool DebugPrompt::greet() {
       return false;
     }
     if (event != Event::Timeout) continue;
-    tell_user(
+    print_remark(
         text("waiting for gdb to load [{}]. Ctrl-C quits.", ranges(those(all_, gdb_is_busy))));
     explain = kNever;
   }
@@ -130,7 +129,7 @@ void DebugPrompt::serve() {
         obey(command);
       }
     } catch (const Error& error) {
-      tell_user(error.what());
+      print_remark(error.what());
       if (!interactive_) status_ = 1;
     }
     print(take_answers());
@@ -195,7 +194,7 @@ void DebugPrompt::pass_on(const DebugCommand& command) {
     }
   }
   if (const std::vector<int> busy = those(focus_, gdb_is_busy); !busy.empty()) {
-    tell_user(text("[{}] left out: still running. Use `interrupt` or `wait`.", ranges(busy)));
+    print_remark(text("[{}] left out: still running. Use `interrupt` or `wait`.", ranges(busy)));
   }
   const std::vector<int> ready =
       those(focus_, [](const GdbState& gdb) { return !gdb.busy() && !gdb.ended(); });
@@ -243,8 +242,9 @@ void DebugPrompt::wait_for_focus(bool until_running) {
         focus_, [](const GdbState& gdb) { return gdb.busy() && gdb.phase() == Phase::Running; });
     if (patience_ && give_up == kNever && !held.empty()) give_up = in(*patience_);
     if (Clock::now() >= give_up && !running.empty()) {
-      tell_user(text("interrupting [{}], which may be waiting for [{}]. `patience` sets how soon.",
-                     ranges(running), ranges(held)));
+      print_remark(
+          text("interrupting [{}], which may be waiting for [{}]. `patience` sets how soon.",
+               ranges(running), ranges(held)));
       return interrupt();
     }
     if (Clock::now() < explain) continue;
@@ -279,8 +279,8 @@ void DebugPrompt::interrupt() {
   print(take_answers());
   print(status_of(all_));
   if (const std::vector<int> busy = those(all_, gdb_is_busy); !busy.empty()) {
-    tell_user(text("[{}] did not stop, as when a program blocks SIGINT. `quit` still works.",
-                   ranges(busy)));
+    print_remark(text("[{}] did not stop, as when a program blocks SIGINT. `quit` still works.",
+                      ranges(busy)));
   }
 }
 
@@ -380,7 +380,7 @@ void DebugPrompt::print(std::string_view words) {
   const int error = words.empty() ? 0 : write_all(STDOUT_FILENO, words);
   if (error == 0) return;
   if (!std::exchange(leaving_, true) && error != EPIPE)
-    tell_user(text("cannot write to stdout: {}", error_text(error)));
+    print_remark(text("cannot write to stdout: {}", error_text(error)));
   status_ = error == EPIPE ? 128 + SIGPIPE : 1;
 }
 

@@ -1,7 +1,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/fd.hpp"
+#include "cli/columns.hpp"
 #include "cli/commands.hpp"
 #include "device/discovery.hpp"
 #include "device/kernel_server.hpp"
@@ -27,7 +27,7 @@ int main(int argc, char** argv) {
     if (command == device::kProbeCommand) return device::print_inventory();
     return cli::dispatch(argc, argv);
   } catch (const std::exception& error) {
-    write_all(STDERR_FILENO, text("ferrule: {}\n", error.what()));
+    cli::print_remark(error.what());
     return dynamic_cast<const cli::UsageError*>(&error) != nullptr ? cli::kUsageStatus : 1;
   }
 }

@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "cli/columns.hpp"
 #include "cli/console.hpp"
 #include "cli/run_options.hpp"
 #include "job/failure.hpp"
@@ -27,7 +28,7 @@ int run(const Arguments& arguments) {
   if (error != 0)
     fail("cannot write to {}: {}", console.printer().failed_target(), error_text(error));
   if (finished.ok) return 0;
-  write_all(STDERR_FILENO, text("ferrule: {}\n", job::describe(finished.failure)));
+  print_remark(job::describe(finished.failure));
   return finished.failure.fault == wire::Fault::Refused ? kUsageStatus
                                                         : job::exit_status(finished.failure);
 }

@@ -2,13 +2,12 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <nlohmann/json.hpp>
-
 #include "base/socket.hpp"
 #include "cli/debug_job.hpp"
 #include "cli/debug_merge.hpp"
 #include "cli/debug_rank.hpp"
 #include "cli/job_lookup.hpp"
+#include "cli/json_value.hpp"
 #include "job/failure.hpp"
 #include "wire/greeting.hpp"
 
@@ -137,27 +136,28 @@ class StackSampler {
   std::map<int, Turn> active_;
 };
 
-nlohmann::json branches_as_json(const StackTree& parent) {
-  nlohmann::json branches = nlohmann::json::array();
+JsonValue branches_as_json(const StackTree& parent) {
+  JsonValue::Array branches;
+  branches.reserve(parent.children.size());
   for (const StackTree& child : parent.children) {
-    nlohmann::json branch{{"function", child.frame.function}};
-    if (!child.frame.file.empty()) {
-      branch["file"] = child.frame.file;
-      branch["line"] = child.frame.line;
-    }
-    if (!child.frame.library.empty()) branch["library"] = child.frame.library;
-    branch["ranks"] = child.ranks;
-    branch["calls"] = branches_as_json(child);
-    branches.push_back(std::move(branch));
+    const StackFrame& frame = child.frame;
+    JsonValue::Object branch{{"function", frame.function}};
+    if (!frame.file.empty())
+      branch.insert(branch.end(), {{"file", frame.file}, {"line", frame.line}});
+    if (!frame.library.empty()) branch.push_back({"library", frame.library});
+    branch.push_back({"ranks", JsonValue::Array(child.ranks.begin(), child.ranks.end())});
+    branch.push_back({"calls", branches_as_json(child)});
+    branches.emplace_back(std::move(branch));
   }
   return branches;
 }
 
 std::string stacks_as_json(const StackTree& tree, const std::map<int, std::string>& missing) {
-  nlohmann::json whole{{"stacks", branches_as_json(tree)}, {"missing", nlohmann::json::array()}};
+  JsonValue::Array list;
+  list.reserve(missing.size());
   for (const auto& [rank, reason] : missing)
-    whole["missing"].push_back({{"rank", rank}, {"reason", reason}});
-  return whole.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+    list.push_back(json_object({{"rank", rank}, {"reason", reason}}));
+  return json_object({{"stacks", branches_as_json(tree)}, {"missing", std::move(list)}}).line();
 }
 
 }  // namespace
