@@ -3,20 +3,16 @@
 #include <gtest/gtest.h>
 
 #include <cstdio>
-#include <random>
 
 #include "agent/launcher.hpp"
 #include "agent/network.hpp"
+#include "base/fixtures.hpp"
 #include "base/interfaces.hpp"
 
 namespace ferrule::agent {
 namespace {
 
-std::mt19937 seeded_for_launch() {
-  return std::mt19937(7);  // NOLINT(bugprone-random-generator-seed): repeatable on purpose
-}
-
-std::string any_bytes(std::mt19937& random, size_t size) {
+std::string any_bytes(Random& random, size_t size) {
   constexpr std::string_view kSpecial = "'\"\\!$` \n{}";
   std::string bytes(size, ' ');
   for (char& byte : bytes) {
@@ -27,7 +23,7 @@ std::string any_bytes(std::mt19937& random, size_t size) {
 }
 
 TEST(ShellWord, ARealShellReadsBackTheSameBytes) {
-  std::mt19937 random = seeded_for_launch();
+  Random random = seeded();
   std::string command = "printf '<%s>'";
   std::string expected;
   for (int i = 0; i < 300; ++i) {
@@ -44,7 +40,7 @@ TEST(ShellWord, ARealShellReadsBackTheSameBytes) {
 }
 
 TEST(Settings, AnyBytesSurviveTheLineAndACutLineIsRefused) {
-  std::mt19937 random = seeded_for_launch();
+  Random random = seeded();
   for (int i = 0; i < 200; ++i) {
     const Config sent{.secret = any_bytes(random, 32),
                       .parent_addresses = {"10.0.0.1:5"},
@@ -62,10 +58,10 @@ TEST(Settings, AnyBytesSurviveTheLineAndACutLineIsRefused) {
 }
 
 TEST(Block, HoldsTheAddressesThatShareItsLeadingBits) {
-  std::mt19937 random = seeded_for_launch();
+  Random random = seeded();
   const auto dotted = [](uint32_t value) { return std::string(inet_ntoa({htonl(value)})); };
   for (int i = 0; i < 2000; ++i) {
-    const uint32_t base = random();
+    const uint32_t base = static_cast<uint32_t>(random());
     const uint32_t flipped = random() % 32;  // from the left
     const uint32_t bits = random() % 33;
     EXPECT_EQ(in_block(dotted(base ^ (0x80000000U >> flipped)), text("{}/{}", dotted(base), bits)),

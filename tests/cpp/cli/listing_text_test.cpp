@@ -1,10 +1,10 @@
 #include <gtest/gtest.h>
 
 #include <csignal>
-#include <random>
 #include <regex>
 #include <set>
 
+#include "base/fixtures.hpp"
 #include "cli/columns.hpp"
 #include "cli/commands.hpp"
 #include "cli/every_host.hpp"
@@ -12,8 +12,6 @@
 
 namespace ferrule::cli {
 namespace {
-
-std::mt19937 repeatable_generator() { return std::mt19937(7); }  // NOLINT: the same in every run
 
 std::set<std::string> expand_hosts(const std::string& list) {
   static const std::regex kItem(R"(([^,\[]+)(?:\[([^\]]+)\]([^,]*))?)");
@@ -45,7 +43,7 @@ TEST(HostRanges, KeepPaddingAndDomains) {
 }
 
 TEST(HostRanges, ExpandToTheNamesTheyWereMadeFrom) {
-  auto random = repeatable_generator();
+  Random random = seeded();
   for (int round = 0; round < 200; ++round) {
     std::vector<std::string> names(random() % 20);
     for (std::string& name : names) {
@@ -68,7 +66,7 @@ TEST(SignalWords, AreNamesOrNumbersAsKillTakesThem) {
 
 TEST(SignalWords, NeverGiveANumberThatIsNoSignal) {
   const std::vector<std::string> parts{"SIG", "RTMIN", "RTMAX", "+", "-", "1", "9", "0", "\xff"};
-  auto random = repeatable_generator();
+  Random random = seeded();
   for (int round = 0; round < 2000; ++round) {
     std::string word;
     for (auto left = random() % 5; left > 0; --left) word += parts[random() % parts.size()];
