@@ -23,6 +23,13 @@ void Channel::send(const Message& message, int fd) {
   }
 }
 
+void Channel::send_unless_gone(const Message& message) {
+  try {
+    send(message);
+  } catch (const Disconnected&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
 Message Channel::receive(Deadline deadline, size_t limit) {
   fds_.clear();
   const auto read = [&](size_t size) {
@@ -76,6 +83,6 @@ void Channel::wait(short events, Deadline deadline) const {
   if (!wait_for(socket(), events, deadline)) throw Disconnected(peer_ + " does not answer");
 }
 
-void Channel::lost() const { throw Disconnected("lost the connection to " + peer_); }
+void Channel::lost() const { throw Disconnected("lost the connection to " + peer_ + if_lost_); }
 
 }  // namespace ferrule::wire
