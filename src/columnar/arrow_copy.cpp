@@ -1,6 +1,5 @@
 // Converts a producer's values into a Builder. Only values that are not beneath a null are read.
 #include <algorithm>
-#include <bit>
 
 #include "columnar/arrow_source.hpp"
 #include "columnar/bitmap.hpp"
@@ -10,15 +9,6 @@ namespace {
 
 int64_t floor_divide(int64_t value, int64_t divisor) {
   return value / divisor - (value % divisor < 0 ? 1 : 0);
-}
-
-float half_to_float(uint16_t half) {
-  const uint32_t sign = (half & 0x8000U) << 16;
-  const uint32_t rest = half & 0x7FFFU;
-  uint32_t magnitude = (rest << 13) + ((127U - 15U) << 23);    // the exponents' biases differ
-  if (rest >= 0x7C00) magnitude = (rest << 13) | 0x7F800000U;  // infinity or NaN
-  if (rest < 0x0400) magnitude = std::bit_cast<uint32_t>(static_cast<float>(rest) * 0x1p-24F);
-  return std::bit_cast<float>(sign | magnitude);
 }
 
 // A run of values, none null, that are converted one by one.

@@ -34,7 +34,13 @@ inline bool fits_digits(Int128 value, int digits) {
   return value < kPowersOfTen[digits] && value > -kPowersOfTen[digits];
 }
 
-// "-0.050" for -50 at scale 3.
+// From IEEE 754 binary16.
+float half_to_float(uint16_t half);
+
+// "-0.050" for -50 at scale 3. The first writes at most kMaxDecimalText bytes, and returns their
+// end.
+inline constexpr size_t kMaxDecimalText = 41;
+char* print_decimal(char* out, Int128 value, int scale);
 std::string decimal_text(Int128 unscaled, int scale);
 
 // The nearest double.

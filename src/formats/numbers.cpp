@@ -201,19 +201,4 @@ char* print_integer(char* out, int64_t value) {
 char* print_float(char* out, float value) { return print_real(out, value); }
 char* print_double(char* out, double value) { return print_real(out, value); }
 
-char* print_decimal(char* out, Int128 value, int scale) {
-  auto rest = static_cast<unsigned __int128>(value);
-  if (value < 0) {
-    *out++ = '-';
-    rest = -rest;
-  }
-  char* const first = out;
-  for (int place = 0; rest > 0 || place <= scale; ++place, rest /= 10) {
-    if (place == scale && scale > 0) *out++ = '.';
-    *out++ = static_cast<char>('0' + static_cast<int>(rest % 10));
-  }
-  std::reverse(first, out);
-  return out;
-}
-
 }  // namespace ferrule::formats

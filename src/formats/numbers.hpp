@@ -44,6 +44,7 @@ inline constexpr size_t kMaxPrinted = 48;
 char* print_integer(char* out, int64_t value);
 char* print_float(char* out, float value);
 char* print_double(char* out, double value);
-char* print_decimal(char* out, columnar::Int128 value, int scale);
+static_assert(columnar::kMaxDecimalText <= kMaxPrinted);
+using columnar::print_decimal;
 
 }  // namespace ferrule::formats

@@ -3,28 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
 
 #include "columnar/builder.hpp"
+#include "columnar/number.hpp"
 
 namespace ferrule::formats {
 namespace {
 
 using columnar::Builder;
 using columnar::Type;
-
-float from_half(const uint8_t* bytes) {
-  const int bits = bytes[0] | bytes[1] << 8;
-  const int exponent = (bits >> 10) & 0x1F;
-  const auto fraction = static_cast<float>(bits & 0x3FF);
-  float size =
-      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
-  if (exponent == 0x1F) {
-    using Limits = std::numeric_limits<float>;
-    size = fraction == 0 ? Limits::infinity() : Limits::quiet_NaN();
-  }
-  return (bits & 0x8000) != 0 ? -size : size;
-}
 
 template <size_t Width>
 void gather(const Placement& scalar, const char* data, int64_t count, int64_t stride,
@@ -44,7 +31,7 @@ void gather(const Placement& scalar, const char* data, int64_t count, int64_t st
     for (size_t k = 0; k < stored; ++k) value[k] = first[scalar.big_endian ? stored - 1 - k : k];
     if constexpr (Width == sizeof(float)) {
       if (scalar.storage == Storage::Half) {
-        const float wide = from_half(value.data());
+        const float wide = columnar::half_to_float(columnar::load<uint16_t>(value.data(), 0));
         std::memcpy(value.data(), &wide, Width);
       }
     }
