@@ -18,12 +18,12 @@ struct Elements {
 
 // Empty if there is none. `at` is the vector's element number in its members.
 std::string sparse_fault(const Array& vectors, int64_t at, int64_t values) {
-  const Array& sizes = vectors.children[1];
+  const Array& sizes = vectors.children[kVectorSize];
   if (sizes.is_null(at) || sizes.value<int32_t>(at) < 0) {
     return "a sparse vector needs a `size` of 0 or more";
   }
-  if (vectors.children[2].is_null(at)) return "a sparse vector needs `indices`";
-  const Elements indices(vectors.children[2], at);
+  if (vectors.children[kVectorIndices].is_null(at)) return "a sparse vector needs `indices`";
+  const Elements indices(vectors.children[kVectorIndices], at);
   if (indices.has_null()) return "a sparse vector's `indices` must not hold a null";
   if (indices.count != values) {
     return text("a sparse vector needs as many indices as values, but has {} and {}", indices.count,
@@ -45,12 +45,12 @@ std::string sparse_fault(const Array& vectors, int64_t at, int64_t values) {
 }
 
 std::string vector_fault(const Array& vectors, int64_t at) {
-  const Array& kinds = vectors.children[0];
+  const Array& kinds = vectors.children[kVectorType];
   if (kinds.is_null(at) || kinds.value<uint8_t>(at) > 1) {
     return "a vector's `type` must be 0 (sparse) or 1 (dense)";
   }
-  if (vectors.children[3].is_null(at)) return "a vector needs `values`";
-  const Elements values(vectors.children[3], at);
+  if (vectors.children[kVectorValues].is_null(at)) return "a vector needs `values`";
+  const Elements values(vectors.children[kVectorValues], at);
   if (values.has_null()) return "a vector's values must not hold a null. Use NaN instead.";
   return kinds.value<uint8_t>(at) == 1 ? std::string() : sparse_fault(vectors, at, values.count);
 }

@@ -66,6 +66,7 @@ Field map_field(std::string name, Field key, Field value);
 // All are nullable here, as in a struct from Arrow; check_values() is what keeps nulls out.
 Field vector_field(std::string name);
 bool is_vector(const Field& field);
+enum VectorMember : uint8_t { kVectorType, kVectorSize, kVectorIndices, kVectorValues };
 
 // As Spark writes it, for messages: "array<double>", "vector"; a schema as "a int, b string".
 std::string type_name(const Field& field);

@@ -10,8 +10,7 @@ namespace {
 
 using columnar::Array;
 using ColumnType = columnar::Type;
-
-enum VectorMember : uint8_t { kVectorType, kVectorSize, kVectorIndices, kVectorValues };
+using enum columnar::VectorMember;
 
 // An array's column, or the values of a vector's.
 Array lists_of(const Array& column) {

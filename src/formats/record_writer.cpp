@@ -15,22 +15,20 @@ using columnar::Array;
 using columnar::Field;
 using columnar::Schema;
 using columnar::Type;
+using enum columnar::VectorMember;
 
 static_assert(std::endian::native == std::endian::little);
 
-// The members of columnar::vector_field().
-enum VectorMember : size_t { kKind, kSize, kIndices, kValues };
-
 bool is_sparse(const Array& vectors, int64_t i) {
-  return vectors.children[kKind].value<int8_t>(vectors.offset + i) == 0;
+  return vectors.children[kVectorType].value<int8_t>(vectors.offset + i) == 0;
 }
 
 int64_t list_length(const Array& lists, int64_t i) { return lists.end_of(i) - lists.begin_of(i); }
 
 int64_t vector_length(const Array& vectors, int64_t i) {
   const int64_t at = vectors.offset + i;
-  return is_sparse(vectors, i) ? vectors.children[kSize].value<int32_t>(at)
-                               : list_length(vectors.children[kValues], at);
+  return is_sparse(vectors, i) ? vectors.children[kVectorSize].value<int32_t>(at)
+                               : list_length(vectors.children[kVectorValues], at);
 }
 
 // Follows the first element down. `array` is absent below an empty list.
@@ -97,12 +95,13 @@ class ColumnPacker {
 
   void pack_vector(const Field& field, const Array& vectors, int64_t i, size_t depth, char* out) {
     const int64_t at = vectors.offset + i;
-    const Array& values = vectors.children[kValues];
+    const Array& values = vectors.children[kVectorValues];
     if (values.is_null(at)) refuse_null();
-    if (!is_sparse(vectors, i)) return pack_list(field.children[kValues], values, at, depth, out);
+    if (!is_sparse(vectors, i))
+      return pack_list(field.children[kVectorValues], values, at, depth, out);
 
     check_length(vector_length(vectors, i), depth);
-    const Array& indices = vectors.children[kIndices];
+    const Array& indices = vectors.children[kVectorIndices];
     const int64_t count = list_length(values, at);
     if (list_length(indices, at) != count) refuse_sparse();
     std::memset(out, 0, sizes_[depth]);
