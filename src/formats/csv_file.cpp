@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "columnar/match.hpp"
 #include "formats/encoding.hpp"
 #include "formats/limits.hpp"
 #include "formats/type_guess.hpp"
@@ -23,9 +24,7 @@ std::string_view without_end_mark(std::string_view content) {
 // Also drops the "# " that numpy.savetxt puts before a header.
 std::string folded(std::string_view name) {
   if (name.starts_with("# ")) name.remove_prefix(2);
-  std::string out(trimmed(name));
-  std::ranges::transform(out, out.begin(), ascii_lower);
-  return out;
+  return columnar::folded_name(trimmed(name));
 }
 
 bool looks_like_data(std::span<const CsvField> header) {

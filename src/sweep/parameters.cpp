@@ -117,10 +117,4 @@ bool has_text_form(const Field& field) {
          field.type != Type::Struct;
 }
 
-std::string folded_name(std::string_view name) {
-  std::string folded(name);
-  std::ranges::transform(folded, folded.begin(), formats::ascii_lower);
-  return folded;
-}
-
 }  // namespace ferrule::sweep

@@ -2,9 +2,12 @@
 #pragma once
 
 #include "columnar/builder.hpp"
+#include "columnar/match.hpp"
 #include "formats/format.hpp"
 
 namespace ferrule::sweep {
+
+using columnar::folded_name;
 
 inline constexpr int64_t kMaxRuns = 10'000'000;
 
@@ -36,8 +39,5 @@ class Parameters {
 columnar::Schema text_schema(const columnar::Schema& schema);
 
 bool has_text_form(const columnar::Field& field);
-
-// As Spark compares the names of columns.
-std::string folded_name(std::string_view name);
 
 }  // namespace ferrule::sweep
