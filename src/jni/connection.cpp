@@ -2,14 +2,12 @@
 
 #include "base/text.hpp"
 #include "columnar/layout.hpp"
-#include "columnar/spark_schema.hpp"
 #include "jni/device_request.hpp"
 #include "jni/job_request.hpp"
 #include "jni/status_request.hpp"
 #include "jni/task_link.hpp"
 #include "jni/watch_link.hpp"
 #include "job/driver_files.hpp"
-#include "job/failure.hpp"
 #include "job/shipping.hpp"
 #include "wire/greeting.hpp"
 #include "wire/pool_messages.hpp"
@@ -18,9 +16,6 @@ namespace ferrule::jni {
 namespace {
 
 using wire::Role;
-
-constexpr Duration kAnswerTime = 60s;
-constexpr size_t kTextAtOnce = 256 << 10;
 
 Json mpich_files(const Json& request) {
   const char* library_path = std::getenv("LD_LIBRARY_PATH");
@@ -53,41 +48,6 @@ void write_nodes(const columnar::Array& array, std::vector<int64_t>& nodes) {
 
 }  // namespace
 
-Json json_of(const wire::TableInfo& table) {
-  Json pieces = Json::array();
-  for (const wire::Piece& piece : table.pieces) {
-    std::vector<wire::BatchId> batches;
-    int64_t rows = 0;
-    uint64_t bytes = 0;
-    for (const wire::BatchRef& batch : piece.batches) {
-      batches.push_back(batch.id);
-      rows += batch.rows;
-      bytes += batch.bytes;
-    }
-    pieces.push_back({{"executor", piece.executor},
-                      {"address", piece.address},
-                      {"batches", batches},
-                      {"rows", rows},
-                      {"bytes", bytes}});
-  }
-  return {{"table", table.table}, {"pieces", pieces}, {"lost", table.lost}};
-}
-
-Json json_of(const wire::Failure& failure) {
-  const auto or_null = [](bool known, const auto& value) { return known ? Json(value) : Json(); };
-  return {{"message", job::describe(failure)},
-          {"rank", or_null(failure.rank >= 0, failure.rank)},
-          {"host", or_null(failure.rank >= 0, failure.host)},
-          {"exit_code", or_null(failure.exited, failure.exit_code)},
-          {"signal", or_null(failure.signal != 0, failure.signal)},
-          {"stderr", failure.last_lines},
-          {"refused", failure.fault == wire::Fault::Refused},
-          {"input_lost", failure.fault == wire::Fault::InputLost},
-          {"slot_lost", failure.fault == wire::Fault::SlotLost},
-          {"status", job::exit_status(failure)},
-          {"may_retry", job::may_retry(failure)}};
-}
-
 wire::Channel& Connection::control() {
   return control_ ? *control_ : control_.emplace(wire::call_local(socket_name_, {Role::Control}));
 }
@@ -119,8 +79,7 @@ Json Connection::request(const Json& request) {
   if (op == "next") return next_events(seconds(request.at("wait")));
   if (op == "finish") return data().request<wire::PieceAdded>(wire::FinishPiece{table()}).piece;
   if (op == "create") {
-    const std::string schema =
-        encode(columnar::from_spark_json(request.at("schema").get<std::string>()));
+    const std::string schema = encode(schema_under(request, "schema"));
     return control().request<wire::TableCreated>(wire::CreateTable{schema}, in(kAnswerTime)).table;
   }
   if (op == "commit") {
@@ -144,7 +103,7 @@ Json Connection::request(const Json& request) {
 }
 
 Json Connection::use(const Json& request) {
-  schema_ = columnar::from_spark_json(request.at("schema").get<std::string>());
+  schema_ = schema_under(request, "schema");
   columns_ = request.value("columns", std::vector<size_t>());
   data();  // from now on, the agent counts the task as loading or reading
   return nullptr;
@@ -217,16 +176,12 @@ void Connection::take(const wire::Message& message, Json& events, std::string (&
   } else if (message.is<wire::Notice>()) {
     text[1] += ferrule::text("ferrule: {}\n", message.as<wire::Notice>().words);
   } else if (message.is<wire::Gather>()) {
-    const auto gather = message.as<wire::Gather>();
-    events["gather"] = {
-        {"job", gather.job}, {"round", gather.round}, {"executors", gather.executors}};
+    events["gather"] = json_of(message.as<wire::Gather>());
   } else {
     const auto finished = wire::expect<wire::Finished>(message);
     for (const int stream : {0, 1}) mergers_[stream].finish(text[stream]);
     if (finished.ok) {
-      events["done"] = json_of(finished.output);
-      events["done"]["schema"] =
-          columnar::to_spark_json(columnar::decode_schema(finished.output.schema));
+      events["done"] = json_with_schema(finished.output);
     } else {
       events["failed"] = json_of(finished.failure);
     }

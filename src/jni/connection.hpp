@@ -3,8 +3,7 @@
 // operation under "op".
 #pragma once
 
-#include <nlohmann/json.hpp>
-
+#include "jni/request.hpp"
 #include "jni/stream_reader.hpp"
 #include "job/line_merger.hpp"
 #include "store/client.hpp"
@@ -12,14 +11,9 @@
 
 namespace ferrule::jni {
 
-using Json = nlohmann::json;
-
 // The numbers for each array of a batch, parents before children: its length, and the addresses
 // of its validity, offsets and values.
 inline constexpr size_t kNodeWords = 4;
-
-Json json_of(const wire::TableInfo& table);
-Json json_of(const wire::Failure& failure);
 
 class SweepCall;
 

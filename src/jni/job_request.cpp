@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "columnar/spark_schema.hpp"
 #include "jni/device_request.hpp"
+#include "jni/request.hpp"
 #include "jni/watch_link.hpp"
 #include "job/arguments.hpp"
 #include "job/growth.hpp"
@@ -24,8 +24,7 @@ JobRequest::JobRequest(const nlohmann::json& request) {
   spec_.slots_per_rank = (spec_.cpus_per_rank - 1) / task_cpus + 1;
   spec_.stream = {request.value("stream_reader", uint64_t{0}), request.value("stream_format", "")};
   spec_.elastic = request.at("elastic");
-  for (const auto& executor : request.at("executors"))
-    spec_.executors.push_back({executor.at("id"), executor.at("slots")});
+  spec_.executors = executors_in(request);
   const auto from_driver = request.value("mpi_env", std::map<std::string, std::string>());
   for (const auto& [name, value] : from_driver) {
     if (!request.at("env").contains(name)) spec_.environment.push_back(text("{}={}", name, value));
@@ -92,10 +91,10 @@ void JobRequest::read_tables(const nlohmann::json& request) {
   tables.placement =
       job::placement_named(request.value("placement", has_format ? "ordered" : "balanced"));
   if (request.contains("schema")) {
-    tables.schema = encode(columnar::from_spark_json(request.at("schema").get<std::string>()));
+    tables.schema = encode(schema_under(request, "schema"));
   }
   if (!request.contains("input_schema")) return;
-  input_ = columnar::from_spark_json(request.at("input_schema").get<std::string>());
+  input_ = schema_under(request, "input_schema");
   tables.input = request.value("input_table", wire::TableId{0});
   for (const uint32_t column : request.value("input_columns", std::vector<uint32_t>())) {
     tables.columns.push_back({column, input_->children.at(tables.columns.size()).name});

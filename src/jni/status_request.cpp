@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
+#include "jni/request.hpp"
 #include "job/failure.hpp"
 #include "wire/status_messages.hpp"
 
 namespace ferrule::jni {
 namespace {
-
-using Json = nlohmann::json;
 
 // The root itself waits 2 s for its agents.
 constexpr Duration kStatusTime = 5s;

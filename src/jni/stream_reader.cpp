@@ -1,7 +1,6 @@
 #include "jni/stream_reader.hpp"
 
-#include "columnar/spark_schema.hpp"
-#include "jni/connection.hpp"
+#include "jni/request.hpp"
 #include "stream/attrs.hpp"
 #include "stream/options.hpp"
 #include "wire/greeting.hpp"
@@ -42,12 +41,11 @@ wire::Message stream_message(const std::string& op, const Json& request) {
 Json json_of_state(const wire::StreamState& state) {
   Json steps = Json::array();
   for (const wire::StepInfo& step : state.steps) {
-    Json& each = steps.emplace_back(json_of(step.table));
+    Json& each = steps.emplace_back(json_with_schema(step.table));
     each["index"] = step.index;
     each["number"] = step.number;
     each["time"] = step.time;  // NaN becomes null
     each["attrs"] = stream::json_of_attrs(step.attrs);
-    each["schema"] = columnar::to_spark_json(columnar::decode_schema(step.table.schema));
   }
   Json json{{"reader", state.reader},
             {"run", state.run},
@@ -69,7 +67,7 @@ Json StreamReader::request(const std::string& socket_name, const Json& request) 
   if (!channel_) channel_ = wire::call_local(socket_name, {wire::Role::Reader});
   if (op != "stream.await") channel_->send(stream_message(op, request));
   if (!channel_->readable(kMoment)) return nullptr;
-  return json_of_state(wire::expect<wire::StreamState>(channel_->receive(in(60s))));
+  return json_of_state(wire::expect<wire::StreamState>(channel_->receive(in(kAnswerTime))));
 }
 
 }  // namespace ferrule::jni

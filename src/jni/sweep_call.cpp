@@ -3,7 +3,6 @@
 #include <filesystem>
 
 #include "columnar/layout.hpp"
-#include "columnar/spark_schema.hpp"
 #include "jni/connection.hpp"
 #include "sweep/stored_rows.hpp"
 #include "wire/greeting.hpp"
@@ -15,12 +14,6 @@ constexpr wire::TaskId kSweepProgram = 1;
 constexpr wire::TaskId kSweepCode = 2;
 constexpr wire::TaskId kSweepFirstInput = 3;
 constexpr size_t kResultPieceBytes = 64 << 20;
-constexpr Duration kSweepAnswerTime = 60s;
-constexpr size_t kSweepTextAtOnce = 256 << 10;
-
-columnar::Schema schema_under(const nlohmann::json& request, const char* key) {
-  return columnar::from_spark_json(request.at(key).get<std::string>());
-}
 
 // From rows of texts, or from the batches of a table.
 sweep::Parameters parameters_of(const nlohmann::json& request, store::Client& data) {
@@ -90,7 +83,7 @@ SweepCall::SweepCall(const nlohmann::json& request, store::Client& data)
       sweep_(settings_of(request, job_), parameters_of(request, data)) {}
 
 void SweepCall::start(wire::JobSpec spec, wire::Channel root) {
-  root.request<wire::Welcome>(wire::OpenTasks{}, in(kSweepAnswerTime));
+  root.request<wire::Welcome>(wire::OpenTasks{}, in(kAnswerTime));
   const wire::TableId input = std::exchange(spec.tables.input, 0);
   if (!code_.empty()) root.send(wire::Give{kSweepCode, {wire::Form::Pickled, 0, code_}});
   // Outputs are parsed and fitted here, once the columns of all runs are known.
@@ -153,7 +146,7 @@ nlohmann::json SweepCall::next_events(Duration wait) {
     if (root_) sweep_.advance(*root_, *this, until - Clock::now());
     for (const bool stream : {false, true}) printed[stream] += sweep_.take_printed(stream);
   } while (!finished() && Clock::now() < until &&
-           printed[0].size() + printed[1].size() < kSweepTextAtOnce);
+           printed[0].size() + printed[1].size() < kTextAtOnce);
   const auto [total, done, running, failed] = sweep_.progress();
   nlohmann::json events{{"progress", {total, done, running, failed}}, {"finished", finished()}};
   events["needs_input"] = sweep_.needs_input();
@@ -202,12 +195,7 @@ Json Connection::sweep(const std::string& op, const Json& request) {
   }
   if (!sweep_) fail("no sweep has been started");
   if (op == "sweep_next") return sweep_->next_events(seconds(request.at("wait")));
-  if (op == "sweep_result") {
-    const wire::TableInfo table = sweep_->store_result(control());
-    Json done = json_of(table);
-    done["schema"] = columnar::to_spark_json(columnar::decode_schema(table.schema));
-    return done;
-  }
+  if (op == "sweep_result") return json_with_schema(sweep_->store_result(control()));
   if (op == "sweep_input") {
     sweep_->give_input(request.at("input_table"));
   } else {

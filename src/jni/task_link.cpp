@@ -2,8 +2,7 @@
 
 #include <charconv>
 
-#include "columnar/spark_schema.hpp"
-#include "jni/connection.hpp"
+#include "jni/request.hpp"
 #include "wire/task_messages.hpp"
 
 namespace ferrule::jni {
@@ -26,20 +25,11 @@ void add_task(wire::Channel& root, const Json& request) {
   root.send(wire::Forget{{id + 1}});
 }
 
-void offer_slots(wire::Channel& root, const Json& request) {
-  wire::OfferSlots offer{.elastic = request.at("elastic"), .contended = request.at("contended")};
-  for (const Json& executor : request.at("executors"))
-    offer.executors.push_back({executor.at("id"), executor.at("slots")});
-  root.send(offer);
-}
-
 void take_task_message(wire::Channel& root, const wire::Message& message, Json& events) {
   if (message.is<wire::Gather>()) {
-    const auto gather = message.as<wire::Gather>();
-    events["gathers"].push_back({{"job", gather.job},
-                                 {"round", gather.round},
-                                 {"executors", gather.executors},
-                                 {"round_each", true}});
+    Json gather = json_of(message.as<wire::Gather>());
+    gather["round_each"] = true;
+    events["gathers"].push_back(std::move(gather));
   } else if (message.is<wire::Withdraw>()) {
     events["withdrawn"].push_back(message.as<wire::Withdraw>().round);
   } else if (message.is<wire::TaskOutput>()) {
@@ -66,14 +56,15 @@ Json task_request(wire::Channel& root, const Json& request) {
   Json events = Json::object();
   if (op == "task_table") {
     const auto table = decode<wire::TableInfo>(from_hex(request.at("table").get<std::string>()));
-    events = json_of(table);
-    events["schema"] = columnar::to_spark_json(columnar::decode_schema(table.schema));
+    events = json_with_schema(table);
   } else if (op == "task_next") {
     Duration wait = seconds(request.at("wait"));
     for (int i = 0; i < kTaskMessagesAtOnce && root.readable(std::exchange(wait, 0s)); ++i)
       take_task_message(root, root.receive(), events);
   } else if (op == "task_offer") {
-    offer_slots(root, request);
+    root.send(wire::OfferSlots{.executors = executors_in(request),
+                               .elastic = request.at("elastic"),
+                               .contended = request.at("contended")});
   } else if (op == "task_gather_ended") {
     root.send(
         wire::GatherEnded{request.at("round"), request.at("failure"), request.at("cancelled")});

@@ -1,14 +1,14 @@
 #include "jni/watch_link.hpp"
 
+#include "jni/request.hpp"
+
 namespace ferrule::jni {
 namespace {
-
-constexpr Duration kRootAnswerTime = 60s;
 
 nlohmann::json next_news(wire::Channel& root, Duration wait) {
   nlohmann::json news = nlohmann::json::object();
   while (root.readable(std::exchange(wait, 0s))) {
-    const wire::Message message = root.receive(in(kRootAnswerTime));
+    const wire::Message message = root.receive(in(kAnswerTime));
     if (message.is<wire::ExecutorSilent>()) {
       news["silent"].push_back(message.as<wire::ExecutorSilent>().executor);
     } else {
@@ -30,12 +30,11 @@ nlohmann::json watch_request(wire::Channel& root, const nlohmann::json& request)
   if (op == "watch_next") return next_news(root, seconds(request.at("wait")));
   if (op == "watch_is_lost") {
     const wire::IsTableLost question{request.at("table")};
-    return root.request<wire::TableLost>(question, in(kRootAnswerTime)).lost;
+    return root.request<wire::TableLost>(question, in(kAnswerTime)).lost;
   }
   if (op != "watch_executors") fail("unknown operation {}", op);
   wire::ExecutorsPresent message{.elastic = request.at("elastic"), .growth = growth_of(request)};
-  for (const auto& executor : request.at("executors"))
-    message.executors.push_back({executor.at("id"), executor.at("slots")});
+  message.executors = executors_in(request);
   root.send(message);
   return nullptr;
 }
