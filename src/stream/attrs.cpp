@@ -19,6 +19,10 @@ Json parse_value(std::string_view json) {
   return Json::parse(json, limit_depth, false);
 }
 
+std::string json_of_text(std::string_view value) {
+  return Json(value).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
 }  // namespace
 
 const std::string* find_attr(const wire::Attrs& attrs, std::string_view name) {
@@ -46,10 +50,6 @@ size_t attr_bytes(const wire::Attrs& attrs) {
 }
 
 std::string json_of_number(double value) { return Json(value).dump(); }
-
-std::string json_of_text(std::string_view value) {
-  return Json(value).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 std::string json_of_attrs(const wire::Attrs& attrs) {
   std::vector<std::string> members;

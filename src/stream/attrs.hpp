@@ -16,7 +16,6 @@ size_t attr_bytes(const wire::Attrs& attrs);
 
 // JSON has no NaN or infinity, so those become null. Bytes that are not UTF-8 are replaced.
 std::string json_of_number(double value);
-std::string json_of_text(std::string_view value);
 std::string json_of_attrs(const wire::Attrs& attrs);
 // Throws unless it is one JSON value.
 void check_json(std::string_view json);
