@@ -8,12 +8,12 @@ namespace ferrule::store {
 
 Client::Lease::Lease(std::shared_ptr<Client> client, const wire::Message& request,
                      Mapping::Access access)
-    : client_(std::move(client)) {
+    : Lease(std::move(client)) {
   std::unique_lock lock(client_->mutex_);
   const auto lease = client_->channel_.request<wire::Lease>(request);
+  id_ = lease.lease;
   const Fd segment = client_->channel_.take_fd();
   lock.unlock();
-  id_ = lease.lease;
   mapping_ = Mapping(segment.get(), lease.bytes, access);
 }
 

@@ -30,6 +30,9 @@ class Client : public std::enable_shared_from_this<Client> {
     void commit(const columnar::Schema& schema);
 
    private:
+    // Once this has run, the destructor does too, and gives back a lease that could not be mapped.
+    explicit Lease(std::shared_ptr<Client> client) : client_(std::move(client)) {}
+
     std::shared_ptr<Client> client_;
     uint64_t id_ = 0;
     Mapping mapping_;

@@ -8,6 +8,7 @@
 #include "base/fixtures.hpp"
 #include "base/socket.hpp"
 #include "columnar/layout.hpp"
+#include "store/client.hpp"
 #include "store/fetcher.hpp"
 #include "store/memory_file.hpp"
 #include "store/piece_writer.hpp"
@@ -55,6 +56,16 @@ TEST_F(StoreTest, TheNewestBatchSpillsPastTheBudgetAndItsFileGoesWithIt) {
   batches.clear();
   EXPECT_EQ(store.usage().used, 0U);
   EXPECT_TRUE(scratch.empty());
+}
+
+TEST(Client, ALeaseThatCannotBeMappedIsGivenBack) {
+  auto [ours, theirs] = socket_pair();
+  wire::Channel agent(std::move(theirs), "the client");
+  const auto client = std::make_shared<Client>(wire::Channel(std::move(ours), "the agent"));
+  agent.send(wire::Lease{7, kUnit}, make_pipe().read.get());
+  EXPECT_TRUE(fails_with("cannot map", [&] { client->open("here", 1); }));
+  EXPECT_TRUE(agent.receive(in(20s)).is<wire::OpenBatch>());
+  EXPECT_EQ(agent.receive(in(20s)).as<wire::Unlease>().lease, 7U);
 }
 
 TEST_F(StoreTest, BatchesKeepTheirBytesAndTheBudgetHoldsUnderChurnFromThreads) {
