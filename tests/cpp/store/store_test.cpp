@@ -58,6 +58,29 @@ TEST_F(StoreTest, TheNewestBatchSpillsPastTheBudgetAndItsFileGoesWithIt) {
   EXPECT_TRUE(scratch.empty());
 }
 
+TEST(LargeBatches, KeepTheirValuesInASegmentThatIsReusedAtOtherSizes) {
+  const Scratch scratch;
+  Store store{{64 << 20, 100, {scratch.path()}, 1h}};
+  const auto schema = std::make_shared<const columnar::Schema>(
+      columnar::Schema{.children = {{"x", columnar::Type::Int32}}});
+  std::vector<int32_t> values(2'200'000);
+  std::iota(values.begin(), values.end(), 0);
+  int64_t first = 0;
+  // Each size cuts a huge page of the one before, or fills one that was cut.
+  for (const int64_t rows : {2'100'001, 1'300'003, 1'700'005, 900'007, 2'100'009}) {
+    const columnar::Array column{.length = std::ssize(values),
+                                 .values = reinterpret_cast<const uint8_t*>(values.data())};
+    PieceWriter writer(store);
+    writer.append(schema, {.length = rows, .offset = ++first, .children = {column}});
+    const BatchPtr batch = writer.finish_batches().at(0);
+    const MappedBatch read(*batch, *schema);
+    ASSERT_EQ(read.array.length, rows);
+    EXPECT_EQ(std::memcmp(read.array.children[0].values, &values[first], rows * sizeof(int32_t)),
+              0);
+    EXPECT_EQ(store.usage().spare, 0U);
+  }
+}
+
 TEST(Client, ALeaseThatCannotBeMappedIsGivenBack) {
   auto [ours, theirs] = socket_pair();
   wire::Channel agent(std::move(theirs), "the client");
