@@ -39,11 +39,7 @@ public final class Ferrule {
 
   /** Runs a program on the rows of {@code df}, which may be null, and returns all ranks' output. */
   public static Dataset<Row> mpi(Dataset<?> df, String[] arguments, MpiOptions options) {
-    ObjectNode request = options.values.deepCopy();
-    var list = request.putArray("arguments");
-    for (String argument : arguments) {
-      list.add(argument);
-    }
+    ObjectNode request = request(options.values, arguments);
     return Calls.mpi(Sessions.of(df), df, request, Console.SYSTEM);
   }
 
@@ -63,8 +59,7 @@ public final class Ferrule {
 
   /** Runs a program for each row of {@code params}, which it gets as {@code {name}}. */
   public static Dataset<Row> sweep(Dataset<?> params, String[] arguments, SweepOptions options) {
-    ObjectNode request = options.values.deepCopy();
-    Arrays.stream(arguments).forEach(request.putArray("arguments")::add);
+    ObjectNode request = request(options.values, arguments);
     return Sweeps.run(params.sparkSession(), params, options.data, request, Console.SYSTEM);
   }
 
@@ -94,9 +89,7 @@ public final class Ferrule {
 
   /** Starts a simulation on the executors, whose steps are DataFrames while it runs. */
   public static Simulation simulate(String[] arguments, MpiOptions job, StreamOptions stream) {
-    ObjectNode request = job.values.deepCopy();
-    Arrays.stream(arguments).forEach(request.putArray("arguments")::add);
-    return Simulation.start(request, stream);
+    return Simulation.start(request(job.values, arguments), stream);
   }
 
   public static Simulation simulate(String command, MpiOptions job, StreamOptions stream) {
@@ -130,9 +123,7 @@ public final class Ferrule {
    * The future gives rank 0's stdout, and cancelling it kills the ranks.
    */
   public static CompletableFuture<String> submit(String[] arguments, MpiOptions options) {
-    ObjectNode request = options.values.deepCopy();
-    Arrays.stream(arguments).forEach(request.putArray("arguments")::add);
-    return Submissions.submit(Sessions.of(null), request);
+    return Submissions.submit(Sessions.of(null), request(options.values, arguments));
   }
 
   public static CompletableFuture<String> submit(String... arguments) {
@@ -152,5 +143,11 @@ public final class Ferrule {
   /** The running session's agents, jobs, ranks, tables, streams and leases, as maps and lists. */
   public static Map<String, Object> status() {
     return Monitor.status(Sessions.of(null));
+  }
+
+  private static ObjectNode request(ObjectNode options, String[] arguments) {
+    ObjectNode request = options.deepCopy();
+    Arrays.stream(arguments).forEach(request.putArray("arguments")::add);
+    return request;
   }
 }

@@ -1,6 +1,5 @@
 package ferrule.internal;
 
-import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.io.Serializable;
 import java.util.List;
 import java.util.Map;
@@ -18,12 +17,7 @@ final class AgentStart extends AbstractFunction1<Iterator<Object>, Long> impleme
   }
 
   static void onEveryExecutor(Pool pool, Console console) {
-    try {
-      ObjectNode unused = Json.object();
-      Executors.describe(pool.context, unused, console);
-    } catch (InterruptedException e) {
-      throw SparkJob.translate(e);
-    }
+    Executors.awaitStart(pool.context, console);
     Map<String, String> locations = Executors.locations(pool.context);
     if (!locations.isEmpty()) {
       try (Connection root = pool.key.connectToRoot()) {

@@ -162,11 +162,7 @@ public final class Batch implements Console {
     int executors = request.get("ranks").asInt();
     Dataset<Row> rows = input.rows;
     if (executors > 1) {
-      try {
-        Executors.describe(spark.sparkContext(), Json.object(), this);
-      } catch (InterruptedException e) {
-        throw SparkJob.translate(e);
-      }
+      Executors.awaitStart(spark.sparkContext(), this);
       rows = rows.rdd().getNumPartitions() < executors ? rows.repartition(executors) : rows;
     }
     return KernelRun.run(rows, job, HexFormat.of().parseHex(job.get("data").asText()), this);

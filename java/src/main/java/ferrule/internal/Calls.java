@@ -37,7 +37,7 @@ public final class Calls {
       result.release();
       return;
     }
-    SparkInternals.Selection selection = SparkInternals.selection(df);
+    Selection selection = PlanInternals.selection(df);
     if (selection == null || !selection.isWhole(df)) {
       throw new FerruleException(
           "this DataFrame is not a table of ferrule. Release the one that pin or mpi returned, not"
@@ -59,8 +59,7 @@ public final class Calls {
         checker.request(request.put("op", "check"));
       }
       JsonNode done = runUntilDone(spark, pool, input, request, console);
-      String schema = (request.has("schema") ? request : done).get("schema").asText();
-      return new StoredTable(pool, (StructType) DataType.fromJson(schema), done);
+      return new StoredTable(pool, Json.schemaOf(request.has("schema") ? request : done), done);
     } catch (InterruptedException e) {
       throw SparkJob.translate(e);
     }
@@ -116,7 +115,7 @@ public final class Calls {
       request.put("schema", parseDdl(request.get("ddl").asText()).json());
     }
     if (request.has("schema")) {
-      request.put("schema", SparkInternals.withPlainStrings(request.get("schema").asText()));
+      request.put("schema", PlanInternals.withPlainStrings(request.get("schema").asText()));
     }
     if (df != null) {
       request.put("input_schema", df.schema().json());

@@ -2,9 +2,14 @@ package ferrule.internal;
 
 import java.util.Arrays;
 import java.util.OptionalLong;
+import java.util.function.Function;
+import java.util.stream.IntStream;
 import org.apache.spark.sql.connector.catalog.Table;
 import org.apache.spark.sql.connector.read.Batch;
+import org.apache.spark.sql.connector.read.Scan;
+import org.apache.spark.sql.connector.read.ScanBuilder;
 import org.apache.spark.sql.connector.read.Statistics;
+import org.apache.spark.sql.connector.read.SupportsPushDownRequiredColumns;
 import org.apache.spark.sql.connector.read.SupportsReportStatistics;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
@@ -21,6 +26,24 @@ abstract class ColumnScan implements Batch, SupportsReportStatistics {
     this.table = table;
     this.columns = columns;
     fields = schema.fields();
+  }
+
+  /** Gives {@code scan} the places of the columns that a query needs. */
+  static ScanBuilder builder(StructType schema, Function<int[], Scan> scan) {
+    return new SupportsPushDownRequiredColumns() {
+      private int[] needed = IntStream.range(0, schema.size()).toArray();
+
+      /** Columns are kept whole: an unread member of a struct costs nothing in mapped memory. */
+      @Override
+      public void pruneColumns(StructType required) {
+        needed = Arrays.stream(required.fieldNames()).mapToInt(schema::fieldIndex).toArray();
+      }
+
+      @Override
+      public Scan build() {
+        return scan.apply(needed);
+      }
+    };
   }
 
   @Override

@@ -14,6 +14,16 @@ public interface Console {
   /** May block, which slows the ranks down. */
   void print(boolean toStderr, String text) throws InterruptedException;
 
+  /** Prints the "stdout" and "stderr" that a reply of the root may have. */
+  default void printOutput(JsonNode events) throws InterruptedException {
+    if (events.has("stdout")) {
+      print(false, events.get("stdout").asText());
+    }
+    if (events.has("stderr")) {
+      print(true, events.get("stderr").asText());
+    }
+  }
+
   /** How many there are in all, and how many are done, running and failed. */
   default void progress(JsonNode counts) {}
 

@@ -74,7 +74,7 @@ final class DeviceSchedulers {
     public Optional<List<String>> devices(TaskContext task) {
       ResourceInformation gpus = task.resourcesJMap().get(GPU);
       if (gpus == null) {
-        gpus = SparkInternals.executorResource(GPU);
+        gpus = ExecutorInternals.executorResource(GPU);
       }
       return Optional.of(gpus == null ? List.of() : List.of(gpus.addresses()));
     }

@@ -1,19 +1,63 @@
 package ferrule.internal;
 
+import java.util.ArrayList;
+import java.util.List;
 import java.util.NoSuchElementException;
+import org.apache.spark.SparkConf;
 import org.apache.spark.SparkContext;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.executor.CoarseGrainedExecutorBackend;
+import org.apache.spark.resource.ResourceInformation;
 import org.apache.spark.scheduler.ExecutorProcessLost;
 import org.apache.spark.scheduler.SparkListenerBlockUpdated;
 import org.apache.spark.scheduler.cluster.CoarseGrainedSchedulerBackend;
+import org.apache.spark.status.api.v1.ExecutorSummary;
 import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.storage.BlockUpdatedInfo;
 import org.apache.spark.storage.RDDBlockId;
 import org.apache.spark.storage.StorageLevel;
 import scala.Option;
+import scala.collection.Seq;
 
-/** The calls into Spark's internals that keep an executor, or replace one. */
+/** The calls into Spark's internals that list executors, keep one, or replace one. */
 final class ExecutorInternals {
   private ExecutorInternals() {}
+
+  static List<Executors.Executor> executors(SparkContext context) {
+    int taskCpus = SparkInternals.taskCpus(context.conf());
+    List<Executors.Executor> executors = new ArrayList<>();
+    Seq<ExecutorSummary> active = SparkReflection.call(context.statusStore(), "executorList", true);
+    for (ExecutorSummary summary : ScalaCollections.list(active)) {
+      if (summary.totalCores() > 0 && summary.id().equals(PoolKey.DRIVER) == context.isLocal()) {
+        String host = summary.hostPort().replaceFirst(":\\d+$", "");
+        int slots = Math.min(summary.totalCores() / taskCpus, gpuSlots(context.conf(), summary));
+        executors.add(new Executors.Executor(summary.id(), host, slots));
+      }
+    }
+    return executors;
+  }
+
+  /** A task's fraction of a GPU never spans two. */
+  private static int gpuSlots(SparkConf conf, ExecutorSummary summary) {
+    double each = conf.getDouble(DeviceSchedulers.TASK_AMOUNT, 0);
+    Option<ResourceInformation> gpus = summary.resources().get(DeviceSchedulers.GPU);
+    if (each <= 0 || gpus.isEmpty()) {
+      return Integer.MAX_VALUE;
+    }
+    int count = gpus.get().addresses().length;
+    return each < 1 ? count * (int) Math.floor(1 / each) : count / (int) each;
+  }
+
+  /** On an executor: what it was given of a resource, or null. Tasks are told only their own. */
+  static ResourceInformation executorResource(String name) {
+    var backend = SparkEnv.get().executorBackend();
+    if (backend.isEmpty() || !(backend.get() instanceof CoarseGrainedExecutorBackend executor)) {
+      return null;
+    }
+    var resource =
+        executor.org$apache$spark$executor$CoarseGrainedExecutorBackend$$_resources().get(name);
+    return resource.isEmpty() ? null : resource.get();
+  }
 
   /** An RDD's number that no RDD has. */
   static int newMarker(SparkContext context) {

@@ -25,7 +25,7 @@ final class Executors {
   static Map<String, String> locations(SparkContext context) {
     Map<String, String> locations = new HashMap<>();
     if (!context.isLocal()) {
-      for (Executor executor : SparkInternals.executors(context)) {
+      for (Executor executor : ExecutorInternals.executors(context)) {
         locations.put(executor.id, "executor_" + executor.host + "_" + executor.id);
       }
     }
@@ -44,17 +44,26 @@ final class Executors {
     DeviceSurvey.describe(context, describePresent(context, request), request, console);
   }
 
+  /** Only the wait, for a caller that has no request. */
+  static void awaitStart(SparkContext context, Console console) {
+    try {
+      describe(context, Json.object(), console);
+    } catch (InterruptedException e) {
+      throw SparkJob.translate(e);
+    }
+  }
+
   static boolean isElastic(SparkContext context, SparkConf conf) {
     return !context.isLocal() && conf.getBoolean("spark.dynamicAllocation.enabled", false);
   }
 
-  /** The same without waiting, and without their devices. */
+  /** As {@link #describe}, without waiting, and without their devices. */
   static List<Executor> describePresent(SparkContext context, ObjectNode request) {
     SparkConf conf = context.getConf();
     request.put("local", context.isLocal());
     request.put("task_cpus", SparkInternals.taskCpus(conf));
     var list = request.putArray("executors");
-    List<Executor> executors = SparkInternals.executors(context);
+    List<Executor> executors = ExecutorInternals.executors(context);
     for (Executor executor : executors) {
       list.addObject().put("id", executor.id).put("slots", executor.slots);
     }
@@ -103,7 +112,7 @@ final class Executors {
     long patience = Deadlines.executors(conf);
     boolean told = false;
     while (true) {
-      List<Executor> executors = SparkInternals.executors(context);
+      List<Executor> executors = ExecutorInternals.executors(context);
       long now = System.currentTimeMillis();
       if (!executors.isEmpty()
           && (now > started || (expected > 0 && executors.size() >= expected))) {

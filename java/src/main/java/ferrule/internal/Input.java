@@ -11,7 +11,7 @@ import org.apache.spark.sql.Dataset;
 final class Input implements AutoCloseable {
   private final Pool pool;
   private final Dataset<?> df;
-  private final SparkInternals.Selection selection;
+  private final Selection selection;
   private StoredTable table;
 
   Input(Pool pool, Dataset<?> df) {
@@ -21,7 +21,7 @@ final class Input implements AutoCloseable {
     }
     this.pool = pool;
     this.df = df;
-    selection = df == null ? null : SparkInternals.selection(df);
+    selection = df == null ? null : PlanInternals.selection(df);
     if (selection != null) {
       table = selection.reference().use();
     }

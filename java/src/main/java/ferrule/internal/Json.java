@@ -7,6 +7,8 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.Map;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.StructType;
 
 /** JSON is how Python, Java and the native library pass requests to each other. */
 public final class Json {
@@ -32,6 +34,11 @@ public final class Json {
 
   static Map<String, Object> parseMap(String text) {
     return MAPPER.convertValue(parse(text), new TypeReference<>() {});
+  }
+
+  /** Its "schema", which is text in Spark's JSON form. */
+  static StructType schemaOf(JsonNode object) {
+    return (StructType) DataType.fromJson(object.get("schema").asText());
   }
 
   static Integer integerOrNull(JsonNode value) {

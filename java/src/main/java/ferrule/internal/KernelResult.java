@@ -7,14 +7,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.WeakHashMap;
-import java.util.stream.IntStream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.connector.catalog.SupportsRead;
 import org.apache.spark.sql.connector.catalog.TableCapability;
-import org.apache.spark.sql.connector.read.Scan;
 import org.apache.spark.sql.connector.read.ScanBuilder;
-import org.apache.spark.sql.connector.read.SupportsPushDownRequiredColumns;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
@@ -37,10 +34,10 @@ final class KernelResult implements SupportsRead {
   private final StructType schema;
 
   static Dataset<Row> dataFrame(
-      Dataset<?> df, SparkInternals.Selection selection, StoredTable output, KernelReport report) {
+      Dataset<?> df, Selection selection, StoredTable output, KernelReport report) {
     report.checkWidths();
     KernelResult result = new KernelResult(df, selection, output, report);
-    Dataset<Row> all = SparkInternals.dataFrame(df.sparkSession(), result);
+    Dataset<Row> all = PlanInternals.dataFrame(df.sparkSession(), result);
     Dataset<Row> named = Arrays.equals(result.names, all.columns()) ? all : all.toDF(result.names);
     RETURNED.put(named, new WeakReference<>(result));
     return named;
@@ -53,24 +50,19 @@ final class KernelResult implements SupportsRead {
   }
 
   private KernelResult(
-      Dataset<?> df, SparkInternals.Selection selection, StoredTable outputs, KernelReport report) {
+      Dataset<?> df, Selection selection, StoredTable outputs, KernelReport report) {
     StoredTable inputs = selection.reference().table;
     outputPieces = report.beside(inputs, outputs);
     deviceRows = Collections.unmodifiableMap(report.deviceRows());
     inputColumns = selection.columns();
-    input = referenceTo(df, inputs);
-    output = referenceTo(df, outputs);
+    input = new TableReference(inputs.retain());
+    output = new TableReference(outputs.retain());
     StructType both = Layout.withoutMarks(df.schema());
     for (StructField field : outputs.schema.fields()) {
       both = both.add(field);
     }
     names = both.fieldNames();
     schema = TableReference.withDistinctNames(both);
-  }
-
-  private static TableReference referenceTo(Dataset<?> df, StoredTable table) {
-    return SparkInternals.selection(TableReference.dataFrame(df.sparkSession(), table.retain()))
-        .reference();
   }
 
   void release() {
@@ -97,19 +89,6 @@ final class KernelResult implements SupportsRead {
   @Override
   public ScanBuilder newScanBuilder(CaseInsensitiveStringMap options) {
     output.checkNotReleased();
-    return new SupportsPushDownRequiredColumns() {
-      private int[] columns = IntStream.range(0, schema.size()).toArray();
-
-      @Override
-      public void pruneColumns(StructType required) {
-        columns =
-            Arrays.stream(required.fieldNames()).mapToInt(schema::fieldIndex).sorted().toArray();
-      }
-
-      @Override
-      public Scan build() {
-        return new KernelScan(KernelResult.this, columns);
-      }
-    };
+    return ColumnScan.builder(schema, columns -> new KernelScan(this, columns));
   }
 }

@@ -200,9 +200,9 @@ public final class KernelRun {
   }
 
   private Dataset<Row> execute(Dataset<?> df, Path folder, Console console) throws IOException {
-    boolean stored = SparkInternals.selection(df) != null;
+    boolean stored = PlanInternals.selection(df) != null;
     Dataset<?> table = stored ? df : Calls.pin(df);
-    SparkInternals.Selection selection = SparkInternals.selection(table);
+    Selection selection = PlanInternals.selection(table);
     try {
       selection.reference().checkNotReleased();
       ObjectNode request = request(df.sparkSession().sparkContext(), selection.reference().table);
@@ -234,14 +234,14 @@ public final class KernelRun {
             .count();
     request.put("ranks", Math.max(owners, 1));
     int slots =
-        SparkInternals.executors(context).stream()
+        ExecutorInternals.executors(context).stream()
             .mapToInt(Executors.Executor::slots)
             .min()
             .orElse(1);
     int cores = Math.max(slots, 1) * SparkInternals.taskCpus(context.getConf());
     words.add("cores=" + cores);
     // Where Spark assigns GPUs to tasks, only all of an executor's slots bring all its GPUs.
-    if (context.getConf().contains("spark.task.resource.gpu.amount")) {
+    if (context.getConf().contains(DeviceSchedulers.TASK_AMOUNT)) {
       request.put("cpus_per_rank", cores);
     }
     return request;

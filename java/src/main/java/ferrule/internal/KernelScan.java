@@ -6,7 +6,6 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.OptionalLong;
-import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.connector.read.InputPartition;
 import org.apache.spark.sql.connector.read.PartitionReader;
 import org.apache.spark.sql.connector.read.PartitionReaderFactory;
@@ -26,11 +25,7 @@ final class KernelScan extends ColumnScan {
 
   /** {@code input} is null where none of its columns is read. */
   private record Factory(PieceReader.Factory input, PieceReader.Factory output)
-      implements PartitionReaderFactory {
-    @Override
-    public boolean supportColumnarReads(InputPartition partition) {
-      return true;
-    }
+      implements ColumnarReaderFactory {
 
     @Override
     public PartitionReader<ColumnarBatch> createColumnarReader(InputPartition partition) {
@@ -45,11 +40,6 @@ final class KernelScan extends ColumnScan {
         ((PieceReader) outputs).close();
         throw e;
       }
-    }
-
-    @Override
-    public PartitionReader<InternalRow> createReader(InputPartition partition) {
-      return new RowReader(createColumnarReader(partition));
     }
   }
 
@@ -80,9 +70,9 @@ final class KernelScan extends ColumnScan {
 
   private final KernelResult result;
 
-  /** {@code columns} are in rising order. */
+  /** The columns come in rising order, so the input's are before the outputs. */
   KernelScan(KernelResult result, int[] columns) {
-    super(result, result.schema(), columns);
+    super(result, result.schema(), Arrays.stream(columns).sorted().toArray());
     this.result = result;
   }
 

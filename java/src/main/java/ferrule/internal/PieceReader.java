@@ -5,10 +5,8 @@ import ferrule.FerruleException;
 import java.io.IOException;
 import java.io.ObjectOutputStream;
 import java.nio.LongBuffer;
-import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.connector.read.InputPartition;
 import org.apache.spark.sql.connector.read.PartitionReader;
-import org.apache.spark.sql.connector.read.PartitionReaderFactory;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnVector;
@@ -39,7 +37,7 @@ final class PieceReader implements PartitionReader<ColumnarBatch> {
     }
   }
 
-  static final class Factory implements PartitionReaderFactory {
+  static final class Factory implements ColumnarReaderFactory {
     private static final long serialVersionUID = 1L;
 
     // Keeps the table alive while an RDD can reach this factory.
@@ -70,11 +68,6 @@ final class PieceReader implements PartitionReader<ColumnarBatch> {
     }
 
     @Override
-    public boolean supportColumnarReads(InputPartition partition) {
-      return true;
-    }
-
-    @Override
     public PartitionReader<ColumnarBatch> createColumnarReader(InputPartition partition) {
       return TaskErrors.inTask(
           () -> {
@@ -83,11 +76,6 @@ final class PieceReader implements PartitionReader<ColumnarBatch> {
             }
             return new PieceReader(key.connect(), schema, columns, (Partition) partition);
           });
-    }
-
-    @Override
-    public PartitionReader<InternalRow> createReader(InputPartition partition) {
-      return new RowReader(createColumnarReader(partition));
     }
   }
 

@@ -61,11 +61,8 @@ final class Run {
     if (Thread.interrupted()) {
       throw new InterruptedException();
     }
-    if (events.has("stdout") && !interrupted) {
-      console.print(false, events.get("stdout").asText());
-    }
-    if (events.has("stderr") && !interrupted) {
-      console.print(true, events.get("stderr").asText());
+    if (!interrupted) {
+      console.printOutput(events);
     }
     if (events.has("gather") && cancelled == null) {
       if (slots != null) {

@@ -126,7 +126,7 @@ final class StepBatches implements MicroBatchStream, SupportsTriggerAvailableNow
 
   private synchronized void hold(JsonNode steps, Position done) {
     for (JsonNode step : steps) {
-      StoredTable table = StoredTable.borrowed(reader.pool, StreamReader.schemaOf(step), step);
+      StoredTable table = StoredTable.borrowed(reader.pool, Json.schemaOf(step), step);
       held.add(new Held(step.get("index").asLong(), step.get("number").asLong(), table));
     }
     release(done); // a queue that others share may still have steps from before a restart

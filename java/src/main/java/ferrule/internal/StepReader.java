@@ -4,10 +4,8 @@ import ferrule.FerruleException;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.connector.read.InputPartition;
 import org.apache.spark.sql.connector.read.PartitionReader;
-import org.apache.spark.sql.connector.read.PartitionReaderFactory;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructField;
@@ -29,20 +27,11 @@ final class StepReader implements PartitionReader<ColumnarBatch> {
     }
   }
 
-  record Factory(PoolKey key) implements PartitionReaderFactory {
-    @Override
-    public boolean supportColumnarReads(InputPartition partition) {
-      return true;
-    }
+  record Factory(PoolKey key) implements ColumnarReaderFactory {
 
     @Override
     public PartitionReader<ColumnarBatch> createColumnarReader(InputPartition partition) {
       return TaskErrors.inTask(() -> new StepReader(key.connect(), (Part) partition));
-    }
-
-    @Override
-    public PartitionReader<InternalRow> createReader(InputPartition partition) {
-      return new RowReader(createColumnarReader(partition));
     }
   }
 

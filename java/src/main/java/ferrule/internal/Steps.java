@@ -146,7 +146,7 @@ public final class Steps implements AutoCloseable {
   }
 
   private Step hold(JsonNode step) {
-    StructType schema = StreamReader.schemaOf(step);
+    StructType schema = Json.schemaOf(step);
     StoredTable table = StoredTable.borrowed(reader.pool, schema, step);
     TableReference reference = new TableReference(table);
     current.set(reference);

@@ -7,7 +7,6 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.IntStream;
-import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
 
 /** A place in a stream, at the pool's root. src/jni/stream_reader.cpp has the requests' keys. */
@@ -94,10 +93,6 @@ final class StreamReader implements AutoCloseable {
       throw Run.exceptionOf(state.get("failure"));
     }
     return ended;
-  }
-
-  static StructType schemaOf(JsonNode step) {
-    return (StructType) DataType.fromJson(step.get("schema").asText());
   }
 
   /** The places of the columns that the options ask for. Throws if the step lacks one. */

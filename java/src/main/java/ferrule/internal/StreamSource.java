@@ -48,7 +48,7 @@ public final class StreamSource implements TableProvider, DataSourceRegister {
     StreamReader reader = open(options);
     try {
       JsonNode step = firstStep(reader);
-      StructType stored = StreamReader.schemaOf(step);
+      StructType stored = Json.schemaOf(step);
       StructType schema = new StructType().add(STEP, DataTypes.LongType, false);
       for (int place : StreamReader.chosenColumns(step, stored, options)) {
         StructField field = stored.fields()[place];
@@ -70,7 +70,7 @@ public final class StreamSource implements TableProvider, DataSourceRegister {
             "the simulation ended before it gave a step, so its columns are unknown");
       }
       for (JsonNode step : state.get("steps")) {
-        if (!StreamReader.schemaOf(step).isEmpty()) {
+        if (!Json.schemaOf(step).isEmpty()) {
           return step;
         }
         StoredTable.drop(

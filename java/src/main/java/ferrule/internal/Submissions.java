@@ -40,11 +40,7 @@ public final class Submissions {
   /** Waits for the application's first executors, so that tasks are judged by their slots. */
   static Pool open(SparkSession spark, Console console) {
     Pool pool = Pool.of(spark);
-    try {
-      Executors.describe(pool.context, Json.object(), console);
-    } catch (InterruptedException e) {
-      throw SparkJob.translate(e);
-    }
+    Executors.awaitStart(pool.context, console);
     TaskSlots.serve(pool);
     return pool;
   }
@@ -109,8 +105,7 @@ public final class Submissions {
   }
 
   private void handle(JsonNode events) throws InterruptedException {
-    Console.SYSTEM.print(false, events.path("stdout").asText());
-    Console.SYSTEM.print(true, events.path("stderr").asText());
+    Console.SYSTEM.printOutput(events);
     for (JsonNode ended : events.path("ended")) {
       CompletableFuture<String> future;
       synchronized (CLIENTS) {

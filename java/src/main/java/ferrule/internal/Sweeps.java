@@ -6,8 +6,6 @@ import ferrule.FerruleException;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
-import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.types.StructType;
 
 /** sweep, for every language. src/jni/sweep_call.cpp reads the request's keys. */
 public final class Sweeps {
@@ -53,8 +51,7 @@ public final class Sweeps {
         root.request(reloaded);
       }
       JsonNode done = root.request(Json.operation("sweep_result"));
-      StructType schema = (StructType) DataType.fromJson(done.get("schema").asText());
-      return TableReference.dataFrame(spark, new StoredTable(pool, schema, done));
+      return TableReference.dataFrame(spark, new StoredTable(pool, Json.schemaOf(done), done));
     } catch (InterruptedException e) {
       throw SparkJob.translate(e);
     }
@@ -79,12 +76,7 @@ public final class Sweeps {
           throw new InterruptedException();
         }
         events = next(root);
-        if (events.has("stdout")) {
-          console.print(false, events.get("stdout").asText());
-        }
-        if (events.has("stderr")) {
-          console.print(true, events.get("stderr").asText());
-        }
+        console.printOutput(events);
         if (withProgress) {
           console.progress(events.get("progress"));
         }

@@ -36,7 +36,7 @@ final class TableReference implements SupportsRead {
   }
 
   Dataset<Row> dataFrame(SparkSession spark) {
-    Dataset<Row> df = SparkInternals.dataFrame(spark, this);
+    Dataset<Row> df = PlanInternals.dataFrame(spark, this);
     return isRenamed() ? df.toDF(table.schema.fieldNames()) : df;
   }
 
@@ -136,6 +136,6 @@ final class TableReference implements SupportsRead {
   @Override
   public ScanBuilder newScanBuilder(CaseInsensitiveStringMap options) {
     makeWhole();
-    return new TableScan.Builder(this);
+    return ColumnScan.builder(schema, columns -> new TableScan(this, columns));
   }
 }

@@ -4,8 +4,6 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.SparkSession;
-import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.types.StructType;
 
 /** What Python's client of the scheduler needs of the JVM. Its tasks do not pass through here. */
 public final class TaskBridge {
@@ -56,7 +54,7 @@ public final class TaskBridge {
           Pool pool = Pool.of(df.sparkSession());
           try (Input input = new Input(pool, df)) {
             StoredTable table = input.asTable();
-            SparkInternals.Selection selection = SparkInternals.selection(df);
+            Selection selection = PlanInternals.selection(df);
             return new TableUse(table, selection == null || selection.reference().table != table);
           }
         });
@@ -70,8 +68,9 @@ public final class TaskBridge {
           pool.collectIfCrowded();
           try (Connection root = pool.key.connectToRoot()) {
             JsonNode info = root.request(Json.operation("task_table").put("table", description));
-            StructType schema = (StructType) DataType.fromJson(info.get("schema").asText());
-            return TableReference.dataFrame(spark, new StoredTable(pool, schema, info));
+
+            return TableReference.dataFrame(
+                spark, new StoredTable(pool, Json.schemaOf(info), info));
           }
         });
   }
