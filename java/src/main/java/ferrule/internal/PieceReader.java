@@ -96,7 +96,12 @@ final class PieceReader implements PartitionReader<ColumnarBatch> {
     for (int column : columns) {
       use.withArray("columns").add(column);
     }
-    connection.request(use);
+    try {
+      connection.request(use);
+    } catch (RuntimeException e) {
+      connection.close();
+      throw e;
+    }
   }
 
   @Override
