@@ -18,34 +18,21 @@ import org.apache.spark.api.java.function.Function;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.SparkSession;
 import org.apache.spark.util.LongAccumulator;
-import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 import scala.Function1;
 import scala.jdk.javaapi.CollectionConverters;
 import scala.reflect.ClassTag;
 
-@Timeout(120)
-class ForkAndSweepTest {
+class ForkAndSweepTest extends OnLocalSpark {
   private static final CountDownLatch MEETING = new CountDownLatch(2);
-  private static SparkSession spark;
   private static JavaSparkContext context;
 
   @BeforeAll
   static void start() {
-    spark =
-        Ferrule.session(
-            "local[2]", Map.of("spark.ui.enabled", "false", "spark.driver.host", "127.0.0.1"));
     context = JavaSparkContext.fromSparkContext(spark.sparkContext());
-  }
-
-  @AfterAll
-  static void stop() {
-    spark.stop();
   }
 
   @Test

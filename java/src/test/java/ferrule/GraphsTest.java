@@ -6,31 +6,17 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.util.Arrays;
 import java.util.List;
-import java.util.Map;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.SparkSession;
-import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.Timeout;
 
-@Timeout(120)
-class GraphsTest {
-  private static SparkSession spark;
+class GraphsTest extends OnLocalSpark {
   private static Dataset<Row> edges;
 
   @BeforeAll
   static void start() {
-    spark =
-        Ferrule.session(
-            "local[2]", Map.of("spark.ui.enabled", "false", "spark.driver.host", "127.0.0.1"));
     edges = spark.sql("select * from values (1, 2), (3, 2), (4, 4) edges(src, dst)");
-  }
-
-  @AfterAll
-  static void stop() {
-    spark.stop();
   }
 
   private static List<Object> inOrderOfId(Dataset<Row> result) {

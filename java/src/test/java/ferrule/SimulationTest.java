@@ -7,22 +7,16 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.Timeout;
 
-@Timeout(120)
-class SimulationTest {
+class SimulationTest extends OnLocalSpark {
   @Test
   void stepsComeInOrderAndThenTheFailure() throws IOException {
     String frames = "for n in 1 2 3; do printf '1\\nphase=%s\\nH %s 0 0\\n' $n $n; done > $0";
     String[] program = {"sh", "-c", frames + "; exit 3", "{stream}"};
     StreamOptions options = new StreamOptions().format("xyz").name("java").depth(1);
-    Map<String, String> conf =
-        Map.of("spark.ui.enabled", "false", "spark.driver.host", "127.0.0.1");
     List<String> seen = new ArrayList<>();
-    try (SparkSession unused = Ferrule.session("local[2]", conf);
-        Simulation simulation = Ferrule.simulate(program, new MpiOptions(), options);
+    try (Simulation simulation = Ferrule.simulate(program, new MpiOptions(), options);
         Subscription subscription = Ferrule.subscribe("java", new StreamOptions().columns("x"))) {
       assertThrows(FerruleException.class, () -> simulation.steer(Map.of("dt", 0.1)));
       assertThrows(
