@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from pyspark.errors import ParseException
@@ -56,20 +56,29 @@ def mpi(
         cpus_per_rank=cpus_per_rank,
         gpus_per_rank=gpus_per_rank,
     )
-
-    def run() -> DataFrame:
-        call = bridge.mpi(
-            spark._jsparkSession, None if df is None else df._jdf, json.dumps(request)
-        )
+    with program_request(spark, program, schema) as named:
+        source = None if df is None else df._jdf
+        call = bridge.mpi(spark._jsparkSession, source, json.dumps(request | named))
         return DataFrame(wait(call), spark)
 
+
+@contextlib.contextmanager
+def program_request(
+    spark: SparkSession, program: object, schema: str | StructType | None = None
+) -> Iterator[dict[str, Any]]:
+    """The keys of a request that name its program. The JVM must ship it within this block."""
     if not callable(program):
-        request.update(_options.command(program))
-        return run()
+        yield _options.command(program)
+        return
+    with function_file(program, schema) as path:
+        yield {"function": path, "arguments": _session.rank_interpreters(spark)}
+
+
+@contextlib.contextmanager
+def function_file(function: Callable[..., Any], schema: str | StructType | None) -> Iterator[str]:
     with tempfile.NamedTemporaryFile(prefix="ferrule-function-") as file:
-        _pickling.write(program, _map_columns(schema), file)
-        request.update(function=file.name, arguments=_session.rank_interpreters(spark))
-        return run()
+        _pickling.write(function, _map_columns(schema), file)
+        yield file.name
 
 
 def job_request(

@@ -22,7 +22,6 @@ class Task(Future[Any]):
     """While it is referred to, the scheduler keeps its result for later tasks."""
 
     value = wire.NO_VALUE
-    timed_out = False
     _started = False
     _unpacked: Any = _UNREAD
 
@@ -73,11 +72,10 @@ class Task(Future[Any]):
     def batches(self) -> list[int]:
         """The rows in each batch of a finished task's table."""
         form, _, rank_input = self.value
-        return wire.batch_rows(rank_input) if form == wire.TABLE else []
+        return [rows for _, rows in wire.slices(rank_input)] if form == wire.TABLE else []
 
     def end(self, value: wire.Value, failure: wire.Failure | None) -> None:
         if failure is not None:
-            self.timed_out = failure.fault == wire.TIMEOUT
             return self.fail(_exception_of(failure, value))
         self.value = value
         try:
@@ -106,7 +104,7 @@ def _exception_of(failure: wire.Failure, value: wire.Value) -> Error:
         with contextlib.suppress(Exception):  # its class may be missing here, or unfit for this
             error.__cause__ = pickle.loads(value[2])
             error = _of_both_kinds(error, error.__cause__)
-    if failure.last_lines and hasattr(error, "add_note"):
+    if failure.last_lines:
         error.add_note(failure.last_lines.rstrip())
     return error
 

@@ -25,9 +25,10 @@ def _check(status: int) -> None:
         raise Error(_native.ferrule_last_error().decode(errors="replace"))
 
 
-def read() -> pa.RecordBatchReader:
+def take_over(function: Callable[..., int], *first: object) -> pa.RecordBatchReader:
+    """Call a function whose last argument is an ArrowArrayStream to fill."""
     stream = (ctypes.c_void_p * _STREAM_WORDS)()
-    _check(_native.ferrule_input(stream))
+    _check(function(*first, stream))
     return pa.RecordBatchReader._import_from_c(ctypes.addressof(stream))
 
 
@@ -36,6 +37,10 @@ def hand_over(batch: pa.RecordBatch, function: Callable[..., int], *first: objec
     schema, array = batch.__arrow_c_array__()
     pointers = _capsule_pointer(schema, b"arrow_schema"), _capsule_pointer(array, b"arrow_array")
     _check(function(*first, *pointers))
+
+
+def read() -> pa.RecordBatchReader:
+    return take_over(_native.ferrule_input)
 
 
 def write(batch: pa.RecordBatch) -> None:

@@ -5,7 +5,7 @@ import contextlib
 import itertools
 import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ferrule import _running, _task_arguments, _task_values
@@ -121,7 +121,6 @@ class Scheduler:
         args: Sequence[Any] = (),
         *,
         command: str | Sequence[str] | None = None,
-        values: Mapping[str, str] | None = None,
         data: Task | None = None,
         part: tuple[int, int] = (0, -1),
         rows: bool = False,
@@ -132,7 +131,7 @@ class Scheduler:
         """See wire::AddTask. Within a task, `program` is None for that task's own."""
         # `given` keeps the values that the message names from being forgotten before it is sent.
         arguments, given = _task_arguments.pack(self, args, for_command=code is None)
-        tail = _NO_COMMAND if code is not None else _command_fields(command, values or {})
+        tail = _NO_COMMAND if code is not None else _command_fields(command)
         window = min(_WINDOW, max(_WINDOW_BYTES // len(arguments), _LEAST_WINDOW))
         if len(self._unfinished) >= self._stalled + window:
             self._wait_for_room(window)
@@ -243,10 +242,9 @@ class Scheduler:
             self._send_forgotten()
 
 
-def _command_fields(command: str | Sequence[str] | None, values: Mapping[str, str]) -> bytes:
+def _command_fields(command: str | Sequence[str] | None) -> bytes:
     def text(word: str) -> bytes:
         return wire.string(os.fsencode(word))
 
     line, words = (command, ()) if isinstance(command, str) else ("", command or ())
-    pairs = [text(name) + text(value) for name, value in values.items()]
-    return wire.vector([*map(text, words)]) + text(line) + wire.vector(pairs) + text("")
+    return wire.vector([*map(text, words)]) + text(line) + wire.vector([]) + text("")

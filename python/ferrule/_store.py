@@ -7,7 +7,7 @@ from ctypes import byref, c_char_p, c_size_t, c_uint64, c_void_p
 import pyarrow as pa
 
 from ferrule._errors import Error
-from ferrule._library import _STREAM_WORDS, _capsule_pointer, _check, _native
+from ferrule._library import _check, _native, hand_over, take_over
 
 _native.ferrule_private_read.argtypes = [c_char_p, c_char_p, c_size_t, c_void_p]
 _native.ferrule_private_draft_write.argtypes = [c_void_p] * 3
@@ -20,9 +20,7 @@ def connect(agent: str) -> int:
 
 
 def read(agent: str, rank_input: bytes) -> pa.RecordBatchReader:
-    stream = (c_void_p * _STREAM_WORDS)()
-    _check(_native.ferrule_private_read(agent.encode(), rank_input, len(rank_input), stream))
-    return pa.RecordBatchReader._import_from_c(ctypes.addressof(stream))
+    return take_over(_native.ferrule_private_read, agent.encode(), rank_input, len(rank_input))
 
 
 def read_all(agent: str, rank_input: bytes) -> pa.Table:
@@ -38,14 +36,7 @@ def write(agent: str, draft: int, batches: Iterable[pa.RecordBatch]) -> tuple[in
     _check(_native.ferrule_private_draft_open(agent.encode(), byref(handle)))
     try:
         for batch in batches:
-            schema, array = batch.__arrow_c_array__()
-            _check(
-                _native.ferrule_private_draft_write(
-                    handle,
-                    _capsule_pointer(schema, b"arrow_schema"),
-                    _capsule_pointer(array, b"arrow_array"),
-                )
-            )
+            hand_over(batch, _native.ferrule_private_draft_write, handle)
         table, start, size = c_uint64(draft), c_void_p(), c_size_t()
         _check(
             _native.ferrule_private_draft_finish(handle, byref(table), byref(start), byref(size))

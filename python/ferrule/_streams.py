@@ -5,7 +5,6 @@ import contextlib
 import dataclasses
 import json
 import math
-import tempfile
 import threading
 import time
 import weakref
@@ -14,7 +13,7 @@ from typing import Any, Self
 
 from pyspark.sql import DataFrame, SparkSession
 
-from ferrule import _calls, _options, _pickling, _session
+from ferrule import _calls, _options, _session
 from ferrule._errors import Error
 from ferrule._options import PathLike
 from ferrule._values import to_json
@@ -173,13 +172,9 @@ def simulate(
         gpus_per_rank=gpus_per_rank,
     )
     queue = {"depth": depth, "on_full": on_full, "every": every, "name": name}
-    with tempfile.NamedTemporaryFile(prefix="ferrule-function-") as file:
-        if callable(program):
-            _pickling.write(program, [], file)
-            job.update(function=file.name, arguments=_session.rank_interpreters(spark))
-        else:
-            job.update(_options.command(program))
-        return Simulation(spark, _open(spark, True, columns, stream_format=format, **queue), job)
+    with _calls.program_request(spark, program) as named:
+        stream = _open(spark, True, columns, stream_format=format, **queue)
+        return Simulation(spark, stream, job | named)
 
 
 def subscribe(

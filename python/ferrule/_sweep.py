@@ -5,7 +5,6 @@ import functools
 import json
 import os
 import pickle
-import tempfile
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -80,10 +79,10 @@ def sweep(
         if callable(program):
             pickled = [_pickled(number, row) for number, row in enumerate(rows)]
             plan = functools.partial(call_with_params, program, pickled)
-            request["files"].append(f"{_written(plan, schema, stack)}#{PLAN_FILE}")
+            path = stack.enter_context(_calls.function_file(plan, schema))
+            request["files"].append(f"{path}#{PLAN_FILE}")
             request.update(
-                function=_written(_worker.serve, None, stack),
-                arguments=_session.rank_interpreters(spark),
+                stack.enter_context(_calls.program_request(spark, _worker.serve)),
                 code=pickle.dumps(run, protocol=0).decode(),
                 fingerprint=_fingerprint.of(program) if journal else "",
             )
@@ -97,12 +96,6 @@ def sweep(
             json.dumps(request | {"progress": meter.visible}),
         )
         return DataFrame(wait(call, meter), spark)
-
-
-def _written(function: Any, schema: str | StructType | None, stack: contextlib.ExitStack) -> str:
-    file = stack.enter_context(tempfile.NamedTemporaryFile(prefix="ferrule-function-"))  # noqa: SIM115
-    _pickling.write(function, _calls._map_columns(schema), file)
-    return file.name
 
 
 def _pickled(number: int, row: dict[str, Any]) -> bytes:

@@ -1,7 +1,6 @@
 """What the driver's scheduler needs of the JVM. None of it is on the path of a single task."""
 
 import json
-import tempfile
 import threading
 import weakref
 from collections.abc import Mapping
@@ -10,7 +9,7 @@ from typing import Any
 from pyspark import SparkContext
 from pyspark.sql import DataFrame, SparkSession
 
-from ferrule import _calls, _options, _pickling, _session, _worker
+from ferrule import _calls, _session, _worker
 from ferrule import _task_wire as wire
 from ferrule._errors import Error
 from ferrule._futures import Task
@@ -43,14 +42,9 @@ class Driver:
     def prepare(self, command: object, options: Mapping[str, Any]) -> bytes:
         """Ship a program's files, and return its wire::JobSpec."""
         request = _calls.job_request(**options)
-        with tempfile.NamedTemporaryFile(prefix="ferrule-function-") as file:
-            if command is None:
-                _pickling.write(_worker.serve, [], file)
-                interpreters = _session.rank_interpreters(self._spark)
-                request.update(function=file.name, arguments=interpreters)
-            else:
-                request.update(_options.command(command))
-            call = self._bridge.prepare(self._spark._jsparkSession, json.dumps(request))
+        program = _worker.serve if command is None else command
+        with _calls.program_request(self._spark, program) as named:
+            call = self._bridge.prepare(self._spark._jsparkSession, json.dumps(request | named))
             return bytes.fromhex(wait(call))
 
     def version(self, url: str) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ferrule import _pickling, _store
+from ferrule import _pickling, _results, _store
 from ferrule import _task_wire as wire
 from ferrule._errors import Error
 from ferrule._task_wire import Link, Value
@@ -30,7 +30,7 @@ def pack(value: Any, link: Link) -> Value:
     if kind is str and len(value) < MAX_INLINE and value.isascii():
         return wire.TEXT, 0, value.encode()
     if kind is pa.Table and value.get_total_buffer_size() >= MAX_INLINE and _is_kept(value.schema):
-        return pack_table(value, link)
+        return pack_rows(_results.batches(value, []), link)
     return pack_pickle(*dumps(value), link)
 
 
@@ -60,10 +60,6 @@ def pack_pickle(data: bytes, buffers: list[memoryview], link: Link) -> Value:
         for at in range(0, len(run), _RUN_BYTES)
     )
     return wire.STORED, *_store.write(link.agent, link.draft, batches)
-
-
-def pack_table(table: pa.Table, link: Link) -> Value:
-    return pack_rows(table.to_batches() or [pa.RecordBatch.from_pylist([], table.schema)], link)
 
 
 def pack_rows(batches: Iterable[pa.RecordBatch], link: Link) -> Value:

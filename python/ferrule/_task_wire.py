@@ -35,7 +35,7 @@ _REFUSAL = 1
 ) = range(0x300, 0x30D)
 
 NOTHING, TEXT, NUMBER, PICKLED, STORED, TABLE, BYTES, PROMISED = range(8)  # wire::Form
-TIMEOUT, CANCELLED, REFUSED = 1, 2, 3  # of wire::Fault
+CANCELLED, REFUSED = 2, 3  # of wire::Fault
 
 Value = tuple[int, int, bytes]  # form, table, bytes
 NO_VALUE: Value = (NOTHING, 0, b"")
@@ -117,10 +117,6 @@ class Reader:
         rank, host = self.take(_INT)[0], self.text()
         exited, code, signal = self.take(_EXIT)
         return Failure(fault, cause, rank, host, bool(exited), code, signal, self.text())
-
-
-def batch_rows(rank_input: bytes) -> list[int]:
-    return [rows for _, rows in slices(rank_input)]
 
 
 def slices(rank_input: bytes) -> list[tuple[bytes, int]]:
