@@ -1,10 +1,43 @@
-"""Runs a command with its stderr on a terminal."""
+"""Runs commands on pseudo-terminals."""
 
 import contextlib
 import os
 import pty
+import select
 import subprocess
 import termios
+import time
+
+import psutil
+
+
+class Terminal:
+    """The controlling terminal of a command, with job control."""
+
+    def __init__(self, *command, env=None):
+        self.fd, theirs = pty.openpty()
+        self.process = psutil.Popen(
+            ["setsid", "--ctty", *command], stdin=theirs, stdout=theirs, stderr=theirs, env=env
+        )
+        os.close(theirs)
+        self.unread = b""
+
+    def type(self, keys):
+        os.write(self.fd, keys.encode())
+
+    def expect(self, text):
+        deadline = time.monotonic() + 60
+        while text.encode() not in self.unread:
+            ready, _, _ = select.select([self.fd], [], [], max(deadline - time.monotonic(), 0))
+            assert ready, f"{text!r} did not appear in {self.unread!r}"
+            self.unread += os.read(self.fd, 4096)
+        self.unread = self.unread.partition(text.encode())[2]
+
+    def close(self):
+        if self.process.poll() is None:
+            self.process.kill()
+        self.process.wait()
+        os.close(self.fd)
 
 
 def run_in_terminal(command, columns=100, **options):

@@ -3,8 +3,6 @@
 import contextlib
 import json
 import os
-import pty
-import select
 import shutil
 import signal
 import subprocess
@@ -17,6 +15,7 @@ import pytest
 
 import ferrule as package
 import pool
+from terminal import Terminal
 
 SOURCE = pool.ROOT / "tests/programs/debugged.c"
 
@@ -102,37 +101,6 @@ def hung(program, tmp_path):
         yield job
 
 
-class Terminal:
-    def __init__(self, *arguments):
-        self.fd, theirs = pty.openpty()
-        self.process = psutil.Popen(
-            ["setsid", "--ctty", pool.FERRULE, *arguments],
-            stdin=theirs,
-            stdout=theirs,
-            stderr=theirs,
-        )
-        os.close(theirs)
-        self.unread = ""
-
-    def type(self, keys):
-        os.write(self.fd, keys.encode())
-
-    def expect(self, words):
-        deadline = time.monotonic() + 60
-        while words not in self.unread:
-            left = max(0, deadline - time.monotonic())
-            assert select.select([self.fd], [], [], left)[0], self.unread
-            self.unread += os.read(self.fd, 4096).decode()
-        before, self.unread = self.unread.split(words, 1)
-        return before
-
-    def close(self):
-        if self.process.poll() is None:
-            self.process.kill()
-        self.process.wait()
-        os.close(self.fd)
-
-
 def test_a_script_gets_merged_answers_from_the_ranks_in_focus(program):
     script = f"""
         break {line_of("MPI_Barrier")}
@@ -200,7 +168,7 @@ def test_a_script_is_not_stuck_behind_a_crashed_rank_and_its_end_ends_the_job(pr
 
 
 def test_ctrl_c_returns_to_the_prompt_from_a_collective(program):
-    with contextlib.closing(Terminal("debug", "-n", "2", program)) as terminal:
+    with contextlib.closing(Terminal(pool.FERRULE, "debug", "-n", "2", program)) as terminal:
         terminal.expect("(ferrule 0-1) ")
         terminal.type("break meet if rank == 1\nrun\n")
         terminal.expect("waiting for [0]. Ctrl-C interrupts.")
@@ -311,7 +279,7 @@ def test_quitting_detaches_from_a_job_that_was_running(hung):
 
 
 def test_a_killed_debugger_takes_its_breakpoints_along_and_a_second_is_refused(hung):
-    with contextlib.closing(Terminal("debug", hung.id)) as terminal:
+    with contextlib.closing(Terminal(pool.FERRULE, "debug", hung.id)) as terminal:
         terminal.type(f"break debugged.c:{line_of('met %d')}\ncontinue &\nstatus\n")
         terminal.expect("[0-2] running")
         second = ferrule("stacks", hung.id)

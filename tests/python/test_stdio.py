@@ -3,8 +3,6 @@
 import contextlib
 import hashlib
 import os
-import pty
-import select
 import signal
 import subprocess
 import sys
@@ -14,37 +12,21 @@ import psutil
 import pytest
 
 import pool
+from terminal import Terminal
 from test_run import run, start
 
 TRAP = "trap 'echo got {0}; exit 0' {0}; echo ready; while :; do sleep 0.05; done 2>/dev/null"
 
 
-class Terminal:
-    """An interactive shell on a pseudo-terminal, with job control."""
-
+class Shell(Terminal):
     def __init__(self):
-        self.screen = b""
-        self.fd, follower = pty.openpty()
         env = {**os.environ, "PS1": "$ ", "TERM": "dumb", "HISTFILE": "/dev/null"}
-        shell = ["setsid", "--ctty", "bash", "--norc", "--noediting", "-i"]
-        self.shell = psutil.Popen(shell, stdin=follower, stdout=follower, stderr=follower, env=env)
-        os.close(follower)
-
-    def type(self, keys):
-        os.write(self.fd, keys.encode())
-
-    def expect(self, text):
-        deadline = time.monotonic() + 15
-        while text.encode() not in self.screen:
-            ready, _, _ = select.select([self.fd], [], [], max(deadline - time.monotonic(), 0))
-            assert ready, f"{text!r} did not appear in {self.screen!r}"
-            self.screen += os.read(self.fd, 4096)
-        self.screen = self.screen.partition(text.encode())[2]
+        super().__init__("bash", "--norc", "--noediting", "-i", env=env)
 
     def ranks(self, count):
         def sleepers():
             with contextlib.suppress(psutil.NoSuchProcess):
-                found = [p for p in self.shell.children(recursive=True) if p.name() == "sleep"]
+                found = [p for p in self.process.children(recursive=True) if p.name() == "sleep"]
                 return len(found) == count and found
 
         return pool.eventually(sleepers)
@@ -52,13 +34,12 @@ class Terminal:
 
 @pytest.fixture
 def terminal():
-    opened = Terminal()
+    opened = Shell()
     yield opened
-    processes = [opened.shell, *opened.shell.children()]
+    processes = [opened.process, *opened.process.children()]
     for process in processes:
         process.kill()
-    opened.shell.wait()
-    os.close(opened.fd)
+    opened.close()
 
 
 def test_a_prompt_shows_and_typing_reaches_rank_0(terminal):
@@ -93,7 +74,7 @@ def test_ctrl_z_stops_every_rank_and_bg_and_fg_resume_them(terminal):
         pool.eventually(lambda: all(rank.status() == psutil.STATUS_SLEEPING for rank in ranks))
         if resume == "bg":
             terminal.type("fg\n")
-            pool.eventually(lambda: os.tcgetpgrp(terminal.fd) != terminal.shell.pid)
+            pool.eventually(lambda: os.tcgetpgrp(terminal.fd) != terminal.process.pid)
     terminal.type("\x03")
     pool.eventually(lambda: not any(pool.is_running(rank.pid) for rank in ranks))
 
