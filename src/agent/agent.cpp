@@ -206,7 +206,7 @@ wire::Message Agent::ask_root(const wire::Message& message) {
     tree_.send_up(wire::Question{number, message});
   });
   if (answer.wait_for(kAnswerTime) != std::future_status::ready)
-    fail("the pool's root does not answer");
+    fail("the pool's root does not answer. Check its host's load and the network to it.");
   return answer.get();
 }
 

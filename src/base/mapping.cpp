@@ -26,7 +26,8 @@ void* map_aligned(size_t size, int protection, int flags, int fd) {
 
 bool lacks_a_huge_page(int fd, size_t size) {
   struct stat status{};
-  return fstat(fd, &status) == 0 && static_cast<size_t>(status.st_blocks) * 512 + kHugePage <= size;
+  return fstat(fd, &status) == 0 &&
+         static_cast<size_t>(status.st_blocks) * 512 / kHugePage < size / kHugePage;
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 // Reports the MPI calls of a Python rank that last. It is a native thread, since mpi4py holds the
 // interpreter's lock during some of them.
-#include <csignal>
 #include <thread>
 
+#include "base/parallel.hpp"
 #include "capi/rank.hpp"
 
 namespace ferrule::capi {
@@ -26,13 +26,9 @@ void watch(int64_t* state, const std::vector<std::string>& names) {
 }  // namespace ferrule::capi
 
 int ferrule_private_watch(int64_t* state, const char* names) {
-  // The thread takes no signal, so that each interrupts the program's own.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, &before);
-  const int status = ferrule::capi::guard(
-      [&] { std::thread(ferrule::capi::watch, state, ferrule::split(names, ' ')).detach(); });
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return status;
+  return ferrule::capi::guard([&] {
+    ferrule::thread_without_signals([state, calls = ferrule::split(names, ' ')] {
+      ferrule::capi::watch(state, calls);
+    }).detach();
+  });
 }

@@ -13,11 +13,6 @@
 namespace ferrule::device {
 namespace {
 
-std::string variable_or_empty(const char* name) {
-  const char* value = getenv(name);
-  return value != nullptr ? value : "";
-}
-
 std::vector<std::string> server_environment() {
   std::vector<std::string> variables;
   for (const std::string& word : split(read_file(std::string(kCallWordsFile)), '\0')) {
@@ -64,12 +59,12 @@ wire::Failure failure_of_server(int status) {
 
 int run_kernel_rank() {
   const wire::KernelOrder order{
-      .agent = variable_or_empty("FERRULE_AGENT"),
-      .job = static_cast<wire::JobId>(parse_integer(variable_or_empty("FERRULE_JOB")).value_or(0)),
-      .rank = static_cast<int32_t>(parse_integer(variable_or_empty("FERRULE_RANK")).value_or(0)),
+      .agent = own_variable("FERRULE_AGENT"),
+      .job = static_cast<wire::JobId>(parse_integer(own_variable("FERRULE_JOB")).value_or(0)),
+      .rank = static_cast<int32_t>(parse_integer(own_variable("FERRULE_RANK")).value_or(0)),
       .directory = std::filesystem::current_path(),
       .whole = getenv("FERRULE_ASSIGNED_DEVICES") != nullptr,
-      .assigned = variable_or_empty("FERRULE_ASSIGNED_DEVICES")};
+      .assigned = own_variable("FERRULE_ASSIGNED_DEVICES")};
   if (order.agent.empty()) fail("this command is for ferrule.kernel alone");
 
   wire::Message reply = ask_server(order);

@@ -1,5 +1,6 @@
 #include "jni/connection.hpp"
 
+#include "base/host.hpp"
 #include "base/text.hpp"
 #include "columnar/layout.hpp"
 #include "jni/device_request.hpp"
@@ -18,10 +19,9 @@ namespace {
 using wire::Role;
 
 Json mpich_files(const Json& request) {
-  const char* library_path = std::getenv("LD_LIBRARY_PATH");
   Json files = Json::array();
   for (const job::LentFile& file :
-       job::mpich_files(request.at("library"), split(library_path ? library_path : "", ':'))) {
+       job::mpich_files(request.at("library"), split(own_variable("LD_LIBRARY_PATH"), ':'))) {
     files.push_back({{"source", file.source}, {"name", file.name}});
   }
   return files;
@@ -143,9 +143,11 @@ wire::JobSpec Connection::prepare(const Json& json) {
       throw;
     }
     const wire::TableId table =
-        control().request<wire::TableCreated>(wire::CreateTable{encode(schema)}).table;
+        control()
+            .request<wire::TableCreated>(wire::CreateTable{encode(schema)}, in(kAnswerTime))
+            .table;
     const uint64_t piece = data().request<wire::PieceAdded>(wire::FinishPiece{table}).piece;
-    control().request<wire::TableInfo>(wire::CommitTable{table, {piece}});
+    control().request<wire::TableInfo>(wire::CommitTable{table, {piece}}, in(kAnswerTime));
     spec.tables.files = table;
   }
   return spec;

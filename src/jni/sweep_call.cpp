@@ -163,7 +163,9 @@ wire::TableInfo SweepCall::store_result(wire::Channel& control) {
   root_.reset();
   const sweep::Result result = sweep_.result();
   const wire::TableId table =
-      control.request<wire::TableCreated>(wire::CreateTable{encode(result.schema())}).table;
+      control
+          .request<wire::TableCreated>(wire::CreateTable{encode(result.schema())}, in(kAnswerTime))
+          .table;
   try {
     wire::CommitTable commit{table};
     size_t bytes = 0;
@@ -177,9 +179,9 @@ wire::TableInfo SweepCall::store_result(wire::Channel& control) {
       bytes += columnar::packed_size(result.schema(), batch);
     });
     end_piece();
-    return control.request<wire::TableInfo>(commit);
+    return control.request<wire::TableInfo>(commit, in(kAnswerTime));
   } catch (const Error&) {
-    control.request<wire::Ok>(wire::DropTable{table});
+    control.request<wire::Ok>(wire::DropTable{table}, in(kAnswerTime));
     throw;
   }
 }

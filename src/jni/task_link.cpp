@@ -69,7 +69,7 @@ Json task_request(wire::Channel& root, const Json& request) {
     root.send(
         wire::GatherEnded{request.at("round"), request.at("failure"), request.at("cancelled")});
   } else if (op == "task_open") {
-    root.request<wire::Welcome>(wire::OpenTasks{});
+    root.request<wire::Welcome>(wire::OpenTasks{}, in(kAnswerTime));
   } else if (op == "task_add") {
     add_task(root, request);
   } else if (op == "task_cancel") {

@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include "base/host.hpp"
+
 namespace ferrule::stream {
 namespace {
 
@@ -10,11 +12,6 @@ struct LauncherVariables {
   const char* size;
   std::vector<const char*> run;
 };
-
-std::string launcher_variable(const char* name) {
-  const char* value = getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 }  // namespace
 
@@ -27,16 +24,16 @@ Identity identity_from_launcher() {
       {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", {"PMIX_NAMESPACE", "SLURM_JOB_ID"}},
   };
   for (const LauncherVariables& launcher : launchers) {
-    const auto rank = parse_integer(launcher_variable(launcher.rank));
-    const auto size = parse_integer(launcher_variable(launcher.size));
+    const auto rank = parse_integer(own_variable(launcher.rank));
+    const auto size = parse_integer(own_variable(launcher.size));
     if (!rank || !size) continue;
     Identity identity{.rank = static_cast<int>(*rank), .size = static_cast<int>(*size)};
     for (const char* name : launcher.run) {
-      if (identity.run.empty()) identity.run = launcher_variable(name);
+      if (identity.run.empty()) identity.run = own_variable(name);
     }
     return identity;
   }
-  return {.run = launcher_variable("PMIX_NAMESPACE")};
+  return {.run = own_variable("PMIX_NAMESPACE")};
 }
 
 }  // namespace ferrule::stream

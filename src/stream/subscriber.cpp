@@ -1,10 +1,10 @@
 #include "stream/subscriber.hpp"
 
-#include <csignal>
 #include <future>
 #include <thread>
 
 #include "base/host.hpp"
+#include "base/parallel.hpp"
 #include "stream/options.hpp"
 #include "stream/search.hpp"
 #include "stream/tap.hpp"
@@ -46,13 +46,7 @@ class Subscriber::Engine {
                         [this](const auto& batches) { forget(batches); },
                         [this, rank](const auto& message) { feed_.receive(rank, message); }});
     }
-    // The thread takes no signal, so that each interrupts the program's own.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    thread_ = std::thread([this] { loop_->run(); });
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    thread_ = thread_without_signals([this] { loop_->run(); });
   }
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;

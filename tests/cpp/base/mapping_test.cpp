@@ -40,6 +40,16 @@ TEST(Mapping, ReadersGetHugePagesWhereTheyAreAllowed) {
   EXPECT_TRUE(huge_kilobytes_of_a_reader() > 0 || !huge_pages_allowed());
 }
 
+TEST(Mapping, AFileThatGrowsPastABoundaryGetsThatHugePageToo) {
+  const Fd fd = memory_of(kHugePage);
+  for (const size_t bytes : {kHugePage / 2, kHugePage}) {
+    std::ranges::fill(Mapping(fd.get(), bytes, Mapping::Access::Overwrite).bytes(), 7);
+  }
+  const Mapping reader(fd.get(), kHugePage, Mapping::Access::Read);
+  EXPECT_EQ(reader.bytes()[0], 7);
+  EXPECT_TRUE(figure("smaps_rollup", "ShmemPmdMapped") > 0 || !huge_pages_allowed());
+}
+
 TEST(Mapping, AProcessThatHasTurnedHugePagesOffGetsNone) {
   const int before = prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0);
   ASSERT_EQ(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0), 0);

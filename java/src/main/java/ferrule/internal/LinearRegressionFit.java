@@ -31,7 +31,8 @@ public final class LinearRegressionFit {
     estimator.copyValues(model.setParent(estimator), ParamMap.empty());
     LinearRegressionModel asFitted = model.copy(ParamMap.empty());
     Dataset<?> dataset = fit.dataset();
-    model.setSummary(Option.apply(SparkDeferredSummary.of(() -> summary(asFitted, dataset, parts))));
+    model.setSummary(
+        Option.apply(SparkDeferredSummary.of(() -> summary(asFitted, dataset, parts))));
     return model;
   }
 
@@ -60,13 +61,13 @@ public final class LinearRegressionFit {
     }
     var predicting = model.findSummaryModelAndPredictionCol();
     return SparkReflection.construct(
-                LinearRegressionTrainingSummary.class,
-                predicting._1().transform(dataset),
-                predicting._2(),
-                model.getLabelCol(),
-                model.getFeaturesCol(),
-                predicting._1(),
-                diagonal,
-                history);
+        LinearRegressionTrainingSummary.class,
+        predicting._1().transform(dataset),
+        predicting._2(),
+        model.getLabelCol(),
+        model.getFeaturesCol(),
+        predicting._1(),
+        diagonal,
+        history);
   }
 }

@@ -67,10 +67,15 @@ final class Pool extends SparkListener {
     context.addSparkListener(reads);
     context.addSparkListener(this);
     watch = new ExecutorWatch(context, reads);
-    watch.start(key);
+    try {
+      watch.start(key);
+    } catch (RuntimeException e) {
+      retire();
+      throw e;
+    }
   }
 
-  /** For one whose root has died. */
+  /** For one whose root has died, or that could not start. */
   private void retire() {
     context.removeSparkListener(reads);
     context.removeSparkListener(this);
