@@ -46,8 +46,7 @@ void StreamHost::from_root(const wire::Message& message) {
     try {
       taps_.emplace(key, std::make_unique<stream::Tap>(loop_, publisher, listener_for(key)));
     } catch (const Error& error) {
-      const wire::Closed closed{.error =
-                                    text("it has ended, or is out of reach: {}", error.what())};
+      const wire::Closed closed{.error = error.what()};
       tell_root_(wire::FromRank{feed, publisher.rank, closed});
     }
   } else {

@@ -75,13 +75,13 @@ Fd listen_local(const std::string& name) {
   return listener;
 }
 
-Fd connect_local(const std::string& name) {
+Fd connect_local(const std::string& name, const char* peer, const char* if_gone) {
   Fd connection = make_socket(AF_UNIX);
   const LocalAddress address(name);
   while (connect(connection.get(), address.get(), address.size) < 0) {
-    if (errno != EINTR) fail("cannot reach ferrule's agent: {}", error_text(errno));
+    if (errno != EINTR) fail("cannot reach {}: {}{}", peer, error_text(errno), if_gone);
   }
-  if (!peer_is_this_user(connection.get())) fail("the agent belongs to another user");
+  if (!peer_is_this_user(connection.get())) fail("{} belongs to another user", peer);
   return connection;
 }
 

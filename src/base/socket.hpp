@@ -19,8 +19,9 @@ std::pair<Fd, Fd> socket_pair(int type = SOCK_STREAM);
 
 // Local sockets have abstract names, which leave no file behind and have no long path.
 Fd listen_local(const std::string& name);
-// Throws unless the listener belongs to this user.
-Fd connect_local(const std::string& name);
+// Throws unless the listener belongs to this user. `peer` names it in errors, and `if_gone` follows
+// the words for one that is not there.
+Fd connect_local(const std::string& name, const char* peer, const char* if_gone);
 bool peer_is_this_user(int socket);
 // As far as the system allows. It leaves a TCP socket alone, whose buffer grows by itself.
 void enlarge_local_buffer(int socket);

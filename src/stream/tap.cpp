@@ -27,8 +27,10 @@ Tap::Tap(Loop& loop, Fd socket, const Fd& counter, Listener listener)
 }
 
 Tap::Tap(Loop& loop, const wire::Publisher& publisher, Listener listener)
-    : Tap(loop, connect_local(socket_name_of(publisher.token)), open_listing(publisher.token),
-          std::move(listener)) {
+    : Tap(loop,
+          connect_local(socket_name_of(publisher.token), "the stream's publisher",
+                        ". It has probably just ended. Start it again."),
+          open_listing(publisher.token), std::move(listener)) {
   listener_.receive(wire::Begun{counter_.begun()});
 }
 

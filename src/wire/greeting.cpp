@@ -5,7 +5,8 @@
 namespace ferrule::wire {
 
 Channel call_local(const std::string& socket_name, const Hello& hello) {
-  Channel channel(connect_local(socket_name), "ferrule's agent", kIfAgentIsLost);
+  const char* peer = "ferrule's agent";
+  Channel channel(connect_local(socket_name, peer, kIfAgentIsLost), peer, kIfAgentIsLost);
   channel.send(hello);
   return channel;
 }

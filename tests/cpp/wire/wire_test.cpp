@@ -99,6 +99,8 @@ TEST(LocalCall, SaysWhatToDoWhenTheAgentGoes) {
   listener.close();
   for (const char* words : {"lost the connection to ferrule's agent", "Run the job again."})
     EXPECT_TRUE(fails_with(words, [&] { agent.receive(in(20s)); }));
+  for (const char* words : {"cannot reach ferrule's agent", "Run the job again."})
+    EXPECT_TRUE(fails_with(words, [&] { call_local(name, {}); }));
 }
 
 TEST(Link, DeliversInOrderMoreThanTheSocketHolds) {
