@@ -28,7 +28,8 @@ def test_linear_regression_and_its_summary_equal_mllibs_on_badly_scaled_data(spa
     assert ours.summary.r2 == pytest.approx(theirs.summary.r2)
     assert ours.summary.tValues == pytest.approx(theirs.summary.tValues)
     assert ours.summary.objectiveHistory == theirs.summary.objectiveHistory
-    assert ours.summary.residuals.count() == ours.summary.numInstances == df.count()
+    assert ours.summary.numInstances == theirs.summary.numInstances
+    assert ours.summary.residuals.count() == df.count()
 
 
 @pytest.mark.parametrize(

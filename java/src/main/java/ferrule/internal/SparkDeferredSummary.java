@@ -20,7 +20,7 @@ public final class SparkDeferredSummary extends LinearRegressionTrainingSummary 
   private transient Supplier<LinearRegressionTrainingSummary> compute;
   private transient volatile LinearRegressionTrainingSummary computed;
 
-  /** Never called. */
+  /** Never called, so it need not link on other releases of Spark. */
   private SparkDeferredSummary() {
     super(null, null, null, null, null, 0, false, null, null, null);
   }
@@ -151,11 +151,11 @@ public final class SparkDeferredSummary extends LinearRegressionTrainingSummary 
 
   @Override
   public double[] diagInvAtWA() {
-    return get().diagInvAtWA();
+    return SparkReflection.call(get(), "diagInvAtWA");
   }
 
   @Override
   public double[] coefficientArray() {
-    return get().coefficientArray();
+    return SparkReflection.call(get(), "coefficientArray");
   }
 }
