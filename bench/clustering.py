@@ -42,6 +42,10 @@ def cached(array: npt.NDArray[np.float64]) -> DataFrame:
     return df.select("features")
 
 
+def title(rows: int, width: int, k: int, clustered: bool) -> str:
+    return f"k-means {rows:,} x {width}, k = {k}, {'clustered' if clustered else 'uniform'}"
+
+
 def compare(rows: int, width: int, k: int, clustered: bool, rounds: int, target: float) -> None:
     array = points(rows, width, k, clustered)
     df = cached(array)
@@ -66,7 +70,7 @@ def compare(rows: int, width: int, k: int, clustered: bool, rounds: int, target:
     difference = np.abs(np.array(ours.clusterCenters()) - scikit.cluster_centers_).max()
     agree("the centres", 1 + difference, 1, 1e-6)
     agree("the cost", ours.summary.trainingCost, models["row"].summary.trainingCost, 0.05)
-    work = f"k-means {rows:,} x {width}, k = {k}, {'clustered' if clustered else 'uniform'}"
+    work = title(rows, width, k, clustered)
     solver = min(("row", "block"), key=lambda name: seconds[name])
     report(work, seconds["ferrule"], f"MLlib ({solver})", seconds[solver], target)
     report(
@@ -82,18 +86,25 @@ def compare(rows: int, width: int, k: int, clustered: bool, rounds: int, target:
     session().catalog.clearCache()
 
 
-def headline() -> None:
+def headline(clustered: bool) -> None:
     rows = round(1_000_000 * SCALE)
-    df = cached(points(rows, 32, 32, False))
+    df = cached(points(rows, 32, 32, clustered))
     ours = ferrule.ml.KMeans(k=32, tol=0.0, initMode="random", maxIter=ITERATIONS)
     line("k-means, first call", timed(lambda: ours.fit(df))[0])
     if SCALE != 1:
         seconds, _ = medians({"ferrule": lambda: ours.fit(df)}, rounds=3)
-        line(f"k-means {rows:,} x 32, k = 32, uniform", seconds["ferrule"])
+        line(title(rows, 32, 32, clustered), seconds["ferrule"])
         return
     session().catalog.clearCache()
-    for clustered in (False, True):
-        compare(rows, 32, 32, clustered, rounds=2, target=TARGET)
+    compare(rows, 32, 32, clustered, rounds=2, target=TARGET)
+
+
+def uniform() -> None:
+    headline(clustered=False)
+
+
+def blobs() -> None:
+    headline(clustered=True)
 
 
 def shapes() -> None:

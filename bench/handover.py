@@ -62,27 +62,30 @@ def contenders(df: DataFrame, back: bool) -> dict[str, Any]:
     return {"ferrule": ours, "default": lambda: peer(10_000), "large": lambda: peer(65_536)}
 
 
-def transfer() -> None:
+def transfer(back: bool, passes: int) -> None:
     rows = round(ROWS * SCALE)
     size = rows * len(COLUMNS) * 8
+    work = f"{size / 1e6:,.0f} MB of Parquet to Python{' and back' if back else ''}"
     with tempfile.TemporaryDirectory() as folder:
-        df = parquet(folder, rows)
-        line("to Python, first call", timed(contenders(df, back=False)["ferrule"])[0])
-        # Spark reads the file and writes the table, and a rank reads that. On the way back the rank
-        # also writes a table, and Spark reads it.
-        for way, back, passes in (("to Python", False, 3), ("and back", True, 5)):
-            work = f"{size / 1e6:,.0f} MB of Parquet {way}"
-            ways = contenders(df, back)
-            if SCALE != 1:
-                line(work, medians({"ferrule": ways["ferrule"]}, rounds=3)[0]["ferrule"])
-                continue
-            seconds, sums = medians(ways, rounds=7, warm_up=3)
-            agree(work, sums["ferrule"], sums["default"], 1e-9)
-            ours, best = seconds["ferrule"], min(seconds["default"], seconds["large"])
-            report(work, ours, "mapInArrow", best, TARGET)
-            line("  the whole call", ours, share_of_bandwidth(passes * size)(ours))
-            fresh = on_fresh_pages(ways["ferrule"])
-            report("  on fresh pages", fresh, "mapInArrow", best)
+        ways = contenders(parquet(folder, rows), back)
+        line(f"{work}, first call", timed(ways["ferrule"])[0])
+        if SCALE != 1:
+            line(work, medians({"ferrule": ways["ferrule"]}, rounds=3)[0]["ferrule"])
+            return
+        seconds, sums = medians(ways, rounds=7, warm_up=3)
+        agree(work, sums["ferrule"], sums["default"], 1e-9)
+        ours, best = seconds["ferrule"], min(seconds["default"], seconds["large"])
+        report(work, ours, "mapInArrow", best, TARGET)
+        line("  the whole call", ours, share_of_bandwidth(passes * size)(ours))
+        report("  on fresh pages", on_fresh_pages(ways["ferrule"]), "mapInArrow", best)
+
+
+def one_way() -> None:
+    transfer(back=False, passes=3)  # Spark reads the file and writes the table; a rank reads that
+
+
+def round_trip() -> None:
+    transfer(back=True, passes=5)  # a rank also writes a table, and Spark reads it
 
 
 def empty_job() -> None:

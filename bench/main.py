@@ -6,14 +6,16 @@ import subprocess
 import sys
 
 BENCHMARKS = {
-    "kmeans": ("clustering", "headline"),
+    "kmeans": ("clustering", "uniform"),
+    "kmeans-clustered": ("clustering", "blobs"),
     "kmeans-shapes": ("clustering", "shapes"),
     "logistic": ("linear_models", "logistic"),
     "pca": ("linear_models", "pca"),
     "linear": ("linear_models", "linear"),
     "pagerank": ("graphs", "pagerank"),
     "components": ("graphs", "components"),
-    "handover": ("handover", "transfer"),
+    "handover": ("handover", "one_way"),
+    "round-trip": ("handover", "round_trip"),
     "empty": ("handover", "empty_job"),
     "steps": ("streams", "arrays"),
     "frames": ("streams", "frames"),
