@@ -23,8 +23,9 @@ ResidentChunks::Place ResidentChunks::find_or_add(const Key& key, size_t bytes) 
   try {
     buffer = context_.allocate(bytes);
   } catch (const Error&) {
-    // A program without a lease has the memory. The rest of the table streams.
-    room_ = bytes_;
+    // A program without a lease has the memory. The rest of the table streams, and pushes out no
+    // chunk that another stream is about to use.
+    room_ = 0;
     return {};
   }
   bytes_ += taken;
