@@ -58,10 +58,17 @@ FERRULE_INLINE double total(Doubles vector) {
   return two[0] + two[1];
 }
 
-// Asks for the cache lines of the next `bytes`, and steps over them.
+// Steps over `bytes`, and asks for as many cache lines of the block after theirs. It takes them
+// from the block's quarters in turn, since memory serves four streams quicker than one.
 FERRULE_INLINE void prefetch(uintptr_t& address, size_t bytes) {
-  for (size_t at = 0; at < bytes; at += 64) {
-    __builtin_prefetch(reinterpret_cast<const void*>(address + at), 0, 2);
+  constexpr size_t line = 64;
+  constexpr size_t block = 32 << 10;
+  constexpr size_t streams = 4;
+  for (size_t at = 0; at < bytes; at += line) {
+    const size_t turn = (address + at) % block / line;
+    const uintptr_t next = ((address + at) / block + 1) * block;
+    const uintptr_t wanted = next + turn % streams * (block / streams) + turn / streams * line;
+    __builtin_prefetch(reinterpret_cast<const void*>(wanted), 0, 2);
   }
   address += bytes;
 }

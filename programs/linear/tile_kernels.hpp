@@ -1,5 +1,5 @@
-// Passes over a tile of dense rows. The margins and the gradient each prefetch half of the next
-// tile, so that memory is busy all the time.
+// Passes over a tile of dense rows. The margins and the gradient each prefetch half a tile's
+// worth, so that memory is busy all the time.
 #pragma once
 
 #include "linear/kernels.hpp"
