@@ -81,8 +81,10 @@ inline void add_panel(const Panel& panel, uintptr_t ahead, double* square) {
   const size_t blocks = strips * (strips + block_strips) / (2 * block_strips);  // at least
   const size_t share =
       (panel.rows * panel.dimensions * sizeof(double) / (blocks + 1) / 64 + 1) * 64;
-  for (size_t right = 0; right < strips; right += block_strips) {
-    const size_t end = right + block_strips < strips ? right + block_strips : strips;
+  // A narrow block waits for its own sums, so odd strips come first, where they meet few others.
+  for (size_t end = (strips + block_strips - 1) % block_strips + 1; end <= strips;
+       end += block_strips) {
+    const size_t right = end > block_strips ? end - block_strips : 0;
     for (size_t left = 0; left < end; ++left) {
       prefetch(ahead, share);
       const size_t first = left > right ? left : right;
