@@ -17,6 +17,7 @@ from typing import NoReturn
 
 _SOCKET = 20  # as kChildSocket; in a rank, the PMI socket takes this number
 _MAX_REQUEST = 1 << 16
+_MAX_HOLES = 10_000  # of each size
 _PR_SET_PDEATHSIG = 1
 _PR_SET_PTRACER = 0x59616D61
 
@@ -35,6 +36,18 @@ def _preload() -> None:
         importlib.import_module("pandas")
     # A collection in a rank would otherwise copy every page that holds one of these objects.
     gc.freeze()
+    _fill_heap()
+
+
+def _fill_heap() -> None:
+    """Use up the holes in C's heap, where each of a rank's small allocations would copy a page."""
+    _libc.malloc.restype = _libc.sbrk.restype = ctypes.c_size_t
+    _libc.malloc_trim(0)
+    end = _libc.sbrk(0)
+    for size in (1 << 15, 1 << 12, 1 << 9, 1 << 6, 1):
+        for _ in range(_MAX_HOLES):
+            if _libc.malloc(size) >= end:
+                break
 
 
 def _become_rank(server: int, words: list[bytes], descriptors: list[int]) -> NoReturn:
