@@ -1,5 +1,6 @@
 """Runs each benchmark beside its peer, each in a process of its own, and prints the ratios."""
 
+import faulthandler
 import importlib
 import os
 import subprocess
@@ -37,6 +38,7 @@ BENCHMARKS = {
     "endurance": ("endurance", "main"),
     "pool": ("pool_traffic", "main"),
 }
+DEADLINE = 3600  # seconds for each
 
 
 def main() -> int:
@@ -54,6 +56,7 @@ def main() -> int:
     benchmark = getattr(importlib.import_module(module), function)
     # For MLlib's BLAS, which each of Spark's threads calls.
     os.environ.update(held, OPENBLAS_NUM_THREADS="1")
+    faulthandler.dump_traceback_later(DEADLINE, exit=True)
     benchmark()
     return 0
 
