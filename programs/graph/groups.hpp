@@ -1,6 +1,7 @@
 // Lists of numbers by key, in compressed rows.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <numeric>
 #include <span>
@@ -11,10 +12,13 @@ namespace ferrule::graph {
 
 class Groups {
  public:
+  static constexpr size_t look_ahead = 48;  // values that may be read past the end of any list
+
   // Puts value_of(i) in the list of keys[i], which must be below `count`.
   template <typename Function>
   Groups(const Array<uint32_t>& keys, size_t count, const Function& value_of)
-      : starts_(count + 2, 0), values_(keys.size()) {
+      : starts_(count + 2, 0), values_(keys.size() + look_ahead) {
+    std::fill_n(values_.data() + keys.size(), look_ahead, 0);
     // Counted two places on, so that filling the lists leaves each start where it belongs.
     for (const uint32_t key : keys) ++starts_[size_t{key} + 2];
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());

@@ -40,7 +40,10 @@ Scores pagerank(Post& post, Graph graph, const Walk& walk) {
     graph.targets.route.to_owners<double>(
         [&](size_t target) {
           double sum = 0;
-          for (const uint32_t source : sources_of[target]) sum += gift[source];
+          for (const uint32_t& source : sources_of[target]) {
+            __builtin_prefetch(gift.data() + (&source)[Groups::look_ahead]);
+            sum += gift[source];
+          }
           return sum;
         },
         [&](uint32_t vertex, double sum) { income[vertex] += sum; });
