@@ -9,7 +9,7 @@ import pool
 
 JOB = pool.ROOT / "examples/yarn_job.py"
 POINTS = np.arange(1000.0) ** 1.5
-LARGE_MEGABYTES = 1100  # does not fit beside a JVM in a container of 1536
+LARGE_MEGABYTES = 1400  # does not fit beside even a small JVM in a container of 1536
 
 
 def put_points(yarn):
