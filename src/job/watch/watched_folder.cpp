@@ -1,8 +1,7 @@
 #include "job/watch/watched_folder.hpp"
 
-#include <algorithm>
-
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "job/files/walk.hpp"
 
 namespace ferrule::job {
@@ -52,29 +51,35 @@ void WatchedFolder::restore(bool keep) {
   std::error_code ignored;  // the program may have made a folder of its own there
   if (fs::is_symlink(place, ignored)) fs::remove(place, ignored);
   fs::rename(aside_, place, ignored);
-  std::error_code error;
-  for (const Level& level : levels_) {
-    if (const std::error_code own = keep ? copy_back(level) : error) error = own;
-  }
+  const std::string problem = keep ? copy_back() : "";
   memory_.remove();
-  if (error) fail("cannot keep the files of the watched folder: {}", error.message());
+  if (!problem.empty()) fail("{}", problem);
 }
 
-std::error_code WatchedFolder::copy_back(const Level& level) const {
-  constexpr auto kWhole = fs::copy_options::recursive | fs::copy_options::copy_symlinks |
-                          fs::copy_options::overwrite_existing;
-  std::error_code gone;
-  std::error_code last;
-  for (const fs::path& entry : fs::directory_iterator(level.memory, gone)) {
-    // No job keeps links, pipes or sockets.
-    const fs::file_status status = fs::symlink_status(entry, gone);
-    const bool is_level = std::ranges::count(levels_, entry, &Level::memory) > 0;
-    if (is_level || !(fs::is_regular_file(status) || fs::is_directory(status))) continue;
+// One entry at a time, so that one which fails costs no other.
+std::string WatchedFolder::copy_back() const {
+  const Level& top = levels_.front();
+  std::string problem;
+  walk(top.memory, [&](const std::string& path, const struct stat& status) {
+    const fs::path from = top.memory / path;
+    const fs::path to = top.disk / path;
     std::error_code error;
-    fs::copy(entry, level.disk / entry.filename(), kWhole, error);
-    if (error) last = error;
-  }
-  return last;
+    if (S_ISDIR(status.st_mode)) {
+      fs::create_directory(to, error);
+    } else if (S_ISREG(status.st_mode)) {
+      fs::permissions(from, fs::perms::owner_read, fs::perm_options::add, error);
+      fs::copy(from, to, fs::copy_options::overwrite_existing, error);
+    } else if (S_ISLNK(status.st_mode)) {
+      std::error_code taken;  // as for our own links, by what they stand for
+      fs::copy_symlink(from, to, taken);
+    }
+    if (error && problem.empty()) {
+      problem =
+          text("cannot keep {} of the watched folder: {}", quoted_excerpt(path), error.message());
+    }
+    return Walk::On;
+  });
+  return problem;
 }
 
 }  // namespace ferrule::job

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <mutex>
+#include <string>
 #include <vector>
 
 #include "base/shm_folder.hpp"
@@ -31,7 +32,8 @@ class WatchedFolder {
     std::filesystem::path memory;
   };
 
-  std::error_code copy_back(const Level& level) const;
+  // Returns why something could not be copied, or nothing.
+  std::string copy_back() const;
 
   const std::filesystem::path aside_;
   std::vector<Level> levels_;  // from the top down

@@ -409,6 +409,19 @@ def test_doctor_finds_what_is_installed(registry):
     assert found["registry"]["detail"] == os.environ["FERRULE_RUNTIME_DIR"]
 
 
+@pytest.mark.parametrize(
+    ("version", "status"),
+    [("3.4.4", "warning"), ("3.5.0", "ok"), ("4.0.0", "ok"), ("5.0.0", "warning")],
+)
+def test_doctor_knows_which_releases_of_pyspark_fit(registry, tmp_path, version, status):
+    (tmp_path / "pyspark").mkdir()
+    (tmp_path / "pyspark/__init__.py").touch()
+    (tmp_path / "pyspark/version.py").write_text(f"__version__ = '{version}'")
+    checks = listing("doctor", env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    (found,) = (each for each in checks if each["check"] == "pyspark")
+    assert found["status"] == status and version in found["detail"]
+
+
 def test_doctor_says_how_to_mend_each_lack(tmp_path):
     def few_descriptors():
         resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))

@@ -1,5 +1,6 @@
 """ferrule.graph against SciPy, and the example of boxes against Spark's join."""
 
+import os
 import re
 import runpy
 import sys
@@ -148,6 +149,15 @@ def test_ranks_need_at_most_one_and_a_half_times_their_input_beside_it(spark, ca
 def test_bad_input_names_its_column_or_argument(spark, query, call, words):
     with pytest.raises(ferrule.Error, match=words):
         call(spark.sql(f"select {query} from range(4)"))
+
+
+def test_a_program_that_refuses_its_input_says_so_by_its_status(spark):
+    edges = spark.sql("select 1 src, 2 dst")
+    nulls = spark.sql("select 1 id, array(cast(null as double)) features")
+    for call in (lambda: bfs(edges, 3), lambda: ferrule.nearest(nulls, nulls, 1)):
+        with pytest.raises(ferrule.JobError) as caught:
+            call()
+        assert caught.value.exit_code == os.EX_DATAERR
 
 
 def test_the_example_of_boxes_agrees_with_sparks_join(spark, capsys):

@@ -114,6 +114,27 @@ def test_from_within_the_folder_the_one_above_is_the_working_directory(backend, 
     assert kept(sim) == {"log": b"a\n"}
 
 
+@pytest.mark.on("no_spark")
+def test_pipes_links_and_locked_files_in_the_folder_are_treated_as_on_disk(backend):
+    script = (
+        "echo a > out/1.txt; mkdir out/more; ln -s more/a out/last; cd out/more; "
+        "echo a > a; mkfifo pipe; echo z > z; chmod 0 z; chmod 500 ."
+    )
+    with watching(script) as sim:
+        assert read_all(sim) == ["a"]
+    assert kept(sim) == {"out/last": b"a\n", "out/more/a": b"a\n", "out/more/z": b"z\n"}
+
+
+@pytest.mark.on("no_spark")
+def test_a_file_that_cannot_leave_the_folder_is_an_error_and_the_others_are_kept(backend):
+    # Seen from within the watched folder, "../clash" is in memory, and not the one on disk.
+    script = "echo a > out/1.txt; echo b > out/log; echo c > clash; mkdir out/../clash"
+    cause = 'cannot keep "clash"'
+    with watching(script) as sim, pytest.raises(ferrule.JobError, match=cause) as caught:
+        read_all(sim)
+    assert kept(caught.value) == {"out/log": b"b\n", "clash": b"c\n"}
+
+
 def is_held_back():
     return any(rank.status() == psutil.STATUS_STOPPED for rank in pool.ranks())
 

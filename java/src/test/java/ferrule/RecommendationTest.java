@@ -33,4 +33,13 @@ class RecommendationTest extends OnLocalSpark {
     var error = assertThrows(FerruleException.class, () -> Neighbours.nearest(ids, ids, 1));
     assertTrue(error.getMessage().contains("the queries have no single column 'features'"));
   }
+
+  @Test
+  void oneColumnCannotBeBothIdAndFeatures() {
+    Dataset<?> ids = spark.range(1);
+    var options = new NearestOptions().features("id");
+    var error =
+        assertThrows(FerruleException.class, () -> Neighbours.nearest(ids, ids, 1, options));
+    assertTrue(error.getMessage().contains("id and features are both 'id'"));
+  }
 }
