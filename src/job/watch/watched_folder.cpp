@@ -60,7 +60,7 @@ void WatchedFolder::restore(bool keep) {
 std::string WatchedFolder::copy_back() const {
   const Level& top = levels_.front();
   std::string problem;
-  walk(top.memory, [&](const std::string& path, const struct stat& status) {
+  const auto copy = [&](const std::string& path, const struct stat& status) {
     const fs::path from = top.memory / path;
     const fs::path to = top.disk / path;
     std::error_code error;
@@ -78,7 +78,9 @@ std::string WatchedFolder::copy_back() const {
           text("cannot keep {} of the watched folder: {}", quoted_excerpt(path), error.message());
     }
     return Walk::On;
-  });
+  };
+  if (walk(top.memory, copy) > 0 && problem.empty())
+    problem = "cannot keep all files of the watched folder, since a part of it cannot be listed";
   return problem;
 }
 
