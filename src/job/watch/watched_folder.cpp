@@ -70,8 +70,7 @@ std::string WatchedFolder::copy_back() const {
       fs::permissions(from, fs::perms::owner_read, fs::perm_options::add, error);
       fs::copy(from, to, fs::copy_options::overwrite_existing, error);
     } else if (S_ISLNK(status.st_mode)) {
-      std::error_code taken;  // as for our own links, by what they stand for
-      fs::copy_symlink(from, to, taken);
+      copy_link(from, to);
     }
     if (error && problem.empty()) {
       problem =
@@ -82,6 +81,17 @@ std::string WatchedFolder::copy_back() const {
   if (walk(top.memory, copy) > 0 && problem.empty())
     problem = "cannot keep all files of the watched folder, since a part of it cannot be listed";
   return problem;
+}
+
+void WatchedFolder::copy_link(const fs::path& from, const fs::path& to) const {
+  std::error_code ignored;  // a link holds no data
+  fs::path target = fs::read_symlink(from, ignored);
+  if (target == to || target == aside_ / from.filename()) return;  // one of our own
+  if (target.native().starts_with(levels_.front().memory.native() + "/"))
+    target = target.lexically_relative(from.parent_path());
+  // Only in the watched folder itself is all that is on disk older than the link.
+  if (from.parent_path() == levels_.back().memory) fs::remove(to, ignored);
+  fs::create_symlink(target, to, ignored);
 }
 
 }  // namespace ferrule::job

@@ -34,6 +34,7 @@ class WatchedFolder {
 
   // Returns why something could not be copied, or nothing.
   std::string copy_back() const;
+  void copy_link(const std::filesystem::path& from, const std::filesystem::path& to) const;
 
   const std::filesystem::path aside_;
   std::vector<Level> levels_;  // from the top down

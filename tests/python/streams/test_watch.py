@@ -126,6 +126,20 @@ def test_pipes_links_and_locked_files_in_the_folder_are_treated_as_on_disk(backe
 
 
 @pytest.mark.on("no_spark")
+@pytest.mark.parametrize("folder", ["", "out/"])
+def test_a_link_is_kept_by_its_full_path_or_in_place_of_a_shipped_file(backend, tmp_path, folder):
+    (tmp_path / folder).mkdir(exist_ok=True)
+    for name in ("given", "other"):
+        (tmp_path / folder / name).write_text("shipped")
+    script = (
+        f"cd ./{folder}; echo a > 1.txt; echo b > new; ln -sf new given; ln -s $(realpath new) full"
+    )
+    with watching(script, f"{folder}*.txt", files=list(tmp_path.iterdir())) as sim:
+        assert read_all(sim) == ["a"]
+    assert kept(sim) == {folder + name: b"b\n" for name in ("new", "given", "full")}
+
+
+@pytest.mark.on("no_spark")
 def test_a_file_that_cannot_leave_the_folder_is_an_error_and_the_others_are_kept(backend):
     # Seen from within the watched folder, "../clash" is in memory, and not the one on disk.
     script = "echo a > out/1.txt; echo b > out/log; echo c > clash; mkdir out/../clash"
